@@ -1,0 +1,1 @@
+//! Datalog analyses over the facts.

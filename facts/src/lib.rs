@@ -1,0 +1,1 @@
+//! The relations that describe a C program, in memory and as TSV.

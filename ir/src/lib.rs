@@ -1,0 +1,1 @@
+//! The typed SSA form of a C program.

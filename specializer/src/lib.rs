@@ -1,0 +1,1 @@
+//! The evaluator, its strategies and its back ends.
