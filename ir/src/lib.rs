@@ -1,1 +1,36 @@
-//! The typed SSA form of a C program.
+//! The typed SSA form of a C program, and all that can be said about it without an analysis.
+//!
+//! A [`Program`] holds linked [`Function`]s and [`Global`]s. A function's [`Body`] is a control-flow graph whose
+//! blocks take parameters in place of phi nodes. Every instruction is a [`Value`].
+
+mod body;
+pub mod diagnostic;
+pub mod flow;
+pub mod fold;
+mod instruction;
+mod program;
+mod source;
+mod target;
+mod types;
+
+pub use body::*;
+pub use diagnostic::{Diagnostic, Failure, Severity};
+pub use instruction::*;
+pub use program::*;
+pub use source::*;
+pub use target::*;
+pub use types::*;
+
+/// An identifier of the source program.
+pub type Name = smol_str::SmolStr;
+
+/// Declares a `u32` index that prints as `prefix7`.
+#[macro_export]
+macro_rules! entity {
+    ($(#[$doc:meta])* $visibility:vis $name:ident, $prefix:literal) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        $visibility struct $name(u32);
+        cranelift_entity::entity_impl!($name, $prefix);
+    };
+}
