@@ -1,1 +1,50 @@
-fn main() {}
+//! The `pefacts` command, which joins the stages. It is the only code that prints or exits.
+
+mod diagnostics;
+mod input;
+mod output;
+mod print;
+
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use pefacts_ir::{Diagnostic, Failure};
+
+/// Program analysis and specialization for C.
+#[derive(Parser)]
+#[command(version)]
+struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
+    /// How many threads to use [default: one per core]
+    #[arg(short, long, global = true, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print a program as C, as IR, or as a graph
+    Print(print::Arguments),
+}
+
+fn main() -> ExitCode {
+    match run(CommandLine::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => {
+            diagnostics::show(&failure.diagnostic, &failure.sources);
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command_line: CommandLine) -> Result<(), Failure> {
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(command_line.jobs.map_or(0, NonZeroUsize::get))
+        .stack_size(pefacts_frontend::STACK_SIZE)
+        .build()
+        .map_err(|error| Diagnostic::error(format!("cannot start the worker threads: {error}")))?;
+    pool.install(|| match command_line.command {
+        Command::Print(arguments) => print::run(&arguments),
+    })
+}

@@ -1,0 +1,41 @@
+//! The arguments that name a C program, which every command shares.
+
+use std::path::PathBuf;
+
+use pefacts_frontend::Options;
+use pefacts_ir::{Failure, Program};
+
+use crate::diagnostics;
+
+#[derive(clap::Args)]
+pub struct Input {
+    /// `.c` or `.i` files, folders of them, or a `compile_commands.json`
+    #[arg(required = true, value_name = "INPUT")]
+    pub paths: Vec<PathBuf>,
+    /// The C compiler [default: $CC, else the compilation database's, else cc]
+    #[arg(long, value_name = "PROGRAM")]
+    cc: Option<String>,
+    /// Flags for the C compiler
+    #[arg(last = true, value_name = "FLAG")]
+    pub flags: Vec<String>,
+}
+
+impl Input {
+    pub fn options(&self) -> Options {
+        let cc = self.cc.clone().or_else(|| std::env::var("CC").ok().filter(|cc| !cc.trim().is_empty()));
+        Options { inputs: self.paths.clone(), cc, flags: self.flags.clone(), ..Options::default() }
+    }
+
+    pub fn load(&self) -> Result<Program, Failure> {
+        load(&self.options())
+    }
+}
+
+/// Runs the front end, and reports what it left out.
+pub fn load(options: &Options) -> Result<Program, Failure> {
+    let program = pefacts_frontend::load(options)?;
+    for diagnostic in &program.diagnostics {
+        diagnostics::show(diagnostic, &program.sources);
+    }
+    Ok(program)
+}
