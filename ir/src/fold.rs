@@ -201,6 +201,24 @@ pub fn parse_float(format: FloatFormat, text: &str) -> Option<u128> {
     with_format!(format, F => F::from_str_r(text, Round::NearestTiesToEven).ok().map(|parsed| parsed.value.to_bits()))
 }
 
+/// The shortest decimal that [`parse_float`] reads back as the same number, always with a point or an exponent; or
+/// `inf` or `NaN`.
+pub fn format_float(format: FloatFormat, bits: u128) -> String {
+    match format {
+        FloatFormat::Single => format!("{:?}", f32::from_bits(bits as u32)),
+        FloatFormat::Double => format!("{:?}", f64::from_bits(bits as u64)),
+        _ => with_format!(format, F => {
+            let number = F::from_bits(bits);
+            let mut candidates = (1..40).map(|digits| format!("{number:.digits$}").replace('E', "e"));
+            match candidates.find(|text| parse_float(format, text) == Some(bits)) {
+                Some(text) if number.is_finite() && !text.contains(['.', 'e']) => text + ".0",
+                Some(text) if number.is_finite() => text,
+                _ => format!("{:?}", f64::from_bits(FloatConvert::<Double>::convert(number, &mut false).value.to_bits() as u64)),
+            }
+        }),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,14 +4,18 @@
 //! blocks take parameters in place of phi nodes. Every instruction is a [`Value`].
 
 mod body;
+mod declarator;
 pub mod diagnostic;
 pub mod flow;
 pub mod fold;
+pub mod graphviz;
 mod instruction;
 mod program;
 mod source;
 mod target;
+pub mod text;
 mod types;
+mod verify;
 
 pub use body::*;
 pub use diagnostic::{Diagnostic, Failure, Severity};
@@ -20,6 +24,7 @@ pub use program::*;
 pub use source::*;
 pub use target::*;
 pub use types::*;
+pub use verify::verify;
 
 /// An identifier of the source program.
 pub type Name = smol_str::SmolStr;

@@ -340,6 +340,15 @@ impl Types {
         matches!(self.kind(ty), TypeKind::Record(_) | TypeKind::Array { .. } | TypeKind::VaListState)
     }
 
+    /// The canonical type after the integer promotions.
+    pub fn promoted(&self, ty: TypeId) -> TypeId {
+        use IntKind::{Bool, Char, Short, SignedChar, UnsignedChar, UnsignedShort};
+        match self.kind(ty) {
+            TypeKind::Int(Bool | Char | SignedChar | UnsignedChar | Short | UnsignedShort) => TypeId::INT,
+            _ => self.canonical(ty),
+        }
+    }
+
     pub fn size_type(&self) -> TypeId {
         if self.target.pointer_size == 4 { TypeId::UNSIGNED_INT } else { TypeId::UNSIGNED_LONG }
     }
