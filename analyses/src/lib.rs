@@ -1,1 +1,4 @@
-//! Datalog analyses over the facts.
+//! Datalog analyses over the facts. They read relations only, never the IR.
+
+pub mod points_to;
+pub mod side_effects;

@@ -1,1 +1,17 @@
 //! The relations that describe a C program, in memory and as TSV.
+//!
+//! [`schema`] declares each relation once. Its Rust rows, its TSV form, its entry in `schema.json`, the checks on a
+//! loaded folder and the reference page all come from that declaration.
+
+mod column;
+mod lookup;
+mod place;
+mod relation;
+pub mod schema;
+
+pub use column::{Column, ColumnType, Text};
+pub use lookup::{Grouped, Lookup};
+pub use pefacts_ir::Name;
+pub use place::{Distance, Place, Step};
+pub use relation::{ColumnInfo, Relation, RelationInfo, Row, Tables};
+pub use schema::*;
