@@ -1,4 +1,5 @@
 //! Datalog analyses over the facts. They read relations only, never the IR.
 
+pub mod binding_times;
 pub mod points_to;
 pub mod side_effects;

@@ -11,7 +11,7 @@ pub mod schema;
 
 pub use column::{Column, ColumnType, Text};
 pub use lookup::{Grouped, Lookup};
-pub use pefacts_ir::Name;
+pub use pefacts_ir::{Diagnostic, Name, Position, Span};
 pub use place::{Distance, Place, Step};
 pub use relation::{ColumnInfo, Relation, RelationInfo, Row, Tables};
 pub use schema::*;

@@ -1,10 +1,12 @@
 //! Every relation, given or derived. Each file declares one group of them.
 
+mod binding_times;
 mod points_to;
 mod program;
 mod side_effects;
 mod words;
 
+pub use binding_times::*;
 pub use points_to::*;
 pub use program::*;
 pub use side_effects::*;
@@ -14,7 +16,13 @@ use crate::Tables;
 
 /// An empty instance of every group, in the order of the reference page.
 pub fn all_groups() -> Vec<Box<dyn Tables>> {
-    vec![Box::new(Facts::default()), Box::new(PointsTo::default()), Box::new(SideEffects::default())]
+    vec![
+        Box::new(Facts::default()),
+        Box::new(PointsTo::default()),
+        Box::new(SideEffects::default()),
+        Box::new(BindingTimes::default()),
+        Box::new(SourceTimes::default()),
+    ]
 }
 
 /// The rows with this key, of a relation that is sorted by it.
