@@ -188,7 +188,7 @@ impl Step {
             Step::Element { stride, length, .. } => Step::Element { stride, length, index: None },
             // `container_of` and its inverse.
             Step::Offset { stride: 1, by: Distance::Exactly(..=0 | 2..) } => self,
-            Step::Offset { stride, by: Distance::Exactly(..0) } => Step::Offset { stride, by: Distance::Backward },
+            Step::Offset { stride, by: Distance::Exactly(..=-1) } => Step::Offset { stride, by: Distance::Backward },
             Step::Offset { stride, by: Distance::Exactly(1..) } => Step::Offset { stride, by: Distance::Unknown },
             _ => self,
         }

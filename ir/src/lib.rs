@@ -10,6 +10,7 @@ pub mod flow;
 pub mod fold;
 pub mod graphviz;
 mod instruction;
+pub mod libc;
 mod program;
 mod source;
 mod target;
