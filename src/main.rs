@@ -1,6 +1,8 @@
 //! The `pefacts` command, which joins the stages. It is the only code that prints or exits.
 
+mod analyze;
 mod diagnostics;
+mod extract;
 mod input;
 mod output;
 mod print;
@@ -24,6 +26,10 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write a program's facts as tables
+    Extract(extract::Arguments),
+    /// Analyze a program, or a folder that `extract` wrote
+    Analyze(analyze::Arguments),
     /// Print a program as C, as IR, or as a graph
     Print(print::Arguments),
 }
@@ -45,6 +51,8 @@ fn run(command_line: CommandLine) -> Result<(), Failure> {
         .build()
         .map_err(|error| Diagnostic::error(format!("cannot start the worker threads: {error}")))?;
     pool.install(|| match command_line.command {
+        Command::Extract(arguments) => extract::run(&arguments),
+        Command::Analyze(arguments) => analyze::run(&arguments),
         Command::Print(arguments) => print::run(&arguments),
     })
 }

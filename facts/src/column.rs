@@ -5,6 +5,7 @@ use std::fmt;
 use std::hash::Hash;
 
 use crate::Name;
+use crate::libc::Behaviour;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ColumnType {
@@ -127,6 +128,18 @@ impl Column for Name {
 
     fn parse(cell: &[u8]) -> Option<Name> {
         Some(Name::new(String::from_utf8_lossy(&unescape(cell)?)))
+    }
+}
+
+impl Column for Behaviour {
+    const TYPE: ColumnType = ColumnType::Text;
+
+    fn write(&self, cell: &mut Vec<u8>) {
+        escape(self.to_string().as_bytes(), cell);
+    }
+
+    fn parse(cell: &[u8]) -> Option<Behaviour> {
+        Name::parse(cell)?.parse().ok()
     }
 }
 

@@ -4,14 +4,17 @@
 //! loaded folder and the reference page all come from that declaration.
 
 mod column;
+mod extract;
+pub mod folder;
 mod lookup;
 mod place;
 mod relation;
 pub mod schema;
 
 pub use column::{Column, ColumnType, Text};
+pub use extract::{describe_library, extract};
 pub use lookup::{Grouped, Lookup};
-pub use pefacts_ir::{Diagnostic, Name, Position, Span};
+pub use pefacts_ir::{Diagnostic, Name, Position, Span, libc};
 pub use place::{Distance, Place, Step};
 pub use relation::{ColumnInfo, Relation, RelationInfo, Row, Tables};
 pub use schema::*;

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use cranelift_entity::EntityRef;
 
+use crate::libc::Behaviour;
 use crate::schema::*;
 
 /// Rows that are sorted by an id, with the start of each id's rows.
@@ -43,6 +44,7 @@ pub struct Lookup<'a> {
     pub fields: Grouped<'a, TypeId, FieldRow>,
     pub initial_addresses: Grouped<'a, GlobalId, InitialAddressRow>,
     pub strings: Grouped<'a, GlobalId, StringRow>,
+    library_functions: Grouped<'a, FunctionId, LibraryFunctionRow>,
     pub loops: Grouped<'a, BlockId, LoopRow>,
     pub edges: Grouped<'a, BlockId, EdgeRow>,
     pub edge_arguments: Grouped<'a, BlockId, EdgeArgumentRow>,
@@ -82,6 +84,7 @@ impl<'a> Lookup<'a> {
             fields: Grouped::new(&facts.fields, |row| row.record),
             initial_addresses: Grouped::new(&facts.initial_addresses, |row| row.global),
             strings: Grouped::new(&facts.strings, |row| row.global),
+            library_functions: Grouped::new(&facts.library_functions, |row| row.function),
             loops: Grouped::new(&facts.loops, |row| row.header),
             edges: Grouped::new(&facts.edges, |row| row.block),
             edge_arguments: Grouped::new(&facts.edge_arguments, |row| row.block),
@@ -98,6 +101,11 @@ impl<'a> Lookup<'a> {
             placed,
             block_starts,
         }
+    }
+
+    /// `None` for a function with a body, and for unknown code.
+    pub fn behaviour(&self, function: FunctionId) -> Option<&'a Behaviour> {
+        self.library_functions.get(function).map(|row| &row.behaviour)
     }
 
     /// A block's parameters, then its instructions.

@@ -3,6 +3,7 @@
 use std::io;
 
 use crate::ColumnType;
+use crate::folder::tsv::{self, Fault};
 
 #[derive(Debug)]
 pub struct ColumnInfo {
@@ -17,6 +18,15 @@ impl ColumnInfo {
     /// Its heading. `type` is a keyword in Rust, so rows call it `ty`.
     pub fn name(&self) -> &'static str {
         if self.field == "ty" { "type" } else { self.field }
+    }
+
+    /// What it means. A column without a comment means what its name says.
+    pub fn description(&self) -> String {
+        match (self.meaning.trim(), self.name().replace('_', " ")) {
+            ("", words) if self.ty == ColumnType::Boolean => format!("Whether it {words}."),
+            ("", words) => format!("The {words}."),
+            (meaning, _) => meaning.to_owned(),
+        }
     }
 }
 
@@ -50,6 +60,14 @@ pub trait Relation: Send + Sync {
 
     /// Writes the heading and the rows, sorted.
     fn write_tsv(&self, out: &mut dyn io::Write) -> io::Result<()>;
+
+    /// Replaces the rows with those of a file, in the file's order.
+    fn read_tsv(&mut self, file: &[u8]) -> Result<(), Fault>;
+
+    /// Hands each id to `visit`, after the indices of its row and column.
+    fn referents(&self, visit: &mut dyn FnMut(usize, usize, usize));
+
+    fn sort_rows(&mut self);
 }
 
 impl<R: Row> Relation for Vec<R> {
@@ -62,14 +80,27 @@ impl<R: Row> Relation for Vec<R> {
     }
 
     fn write_tsv(&self, out: &mut dyn io::Write) -> io::Result<()> {
-        let mut cell = Vec::new();
-        let mut writer = csv::WriterBuilder::new().delimiter(b'\t').from_writer(out);
-        for row in self {
-            let mut record = csv::ByteRecord::new();
-            row.write(&mut cell, |cell| record.push_field(cell));
-            writer.write_byte_record(&record)?;
+        if self.is_sorted() {
+            return tsv::write(self.iter(), out);
         }
-        writer.flush()
+        let mut sorted: Vec<&R> = self.iter().collect();
+        sorted.sort_unstable();
+        tsv::write(sorted.into_iter(), out)
+    }
+
+    fn read_tsv(&mut self, file: &[u8]) -> Result<(), Fault> {
+        *self = tsv::read(file)?;
+        Ok(())
+    }
+
+    fn referents(&self, visit: &mut dyn FnMut(usize, usize, usize)) {
+        for (index, row) in self.iter().enumerate() {
+            row.referents(|column, referent| visit(index, column, referent));
+        }
+    }
+
+    fn sort_rows(&mut self) {
+        self.sort_unstable();
     }
 }
 

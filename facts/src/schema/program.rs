@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use pefacts_ir::libc::Behaviour;
 pub use pefacts_ir::{FileId, FunctionId, GlobalId};
 
 use super::words::*;
@@ -179,6 +180,13 @@ relations! {
             first_slot: u32,
             first_variable: u32,
             first_expression: u32,
+        }
+
+        /// What a function without a body does. One that is not here is unknown code.
+        library_functions: LibraryFunctionRow {
+            function: FunctionId,
+            /// In the notation of the library table.
+            behaviour: Behaviour,
         }
 
         /// A parameter or automatic variable. A function's parameters come first, in their order.

@@ -1,0 +1,17 @@
+//! A folder of tables: one `NAME.tsv` for each relation, and `schema.json`.
+
+mod consistency;
+mod manifest;
+mod read;
+pub(crate) mod tsv;
+mod write;
+
+use std::path::{Path, PathBuf};
+
+pub use manifest::FORMAT_VERSION;
+pub use read::{holds_facts, read, read_facts};
+pub use write::write;
+
+fn table_path(folder: &Path, relation: &str) -> PathBuf {
+    folder.join(format!("{relation}.tsv"))
+}
