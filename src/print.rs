@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use pefacts_ir::{Failure, graphviz, text};
+use pefacts_ir::{Diagnostic, Failure, Program, c, graphviz, text};
 
 use crate::input::Input;
 use crate::output;
@@ -21,6 +21,8 @@ pub struct Arguments {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Form {
+    /// One self-contained C file
+    C,
     /// The intermediate representation
     Ir,
     /// Each function's control flow, for Graphviz
@@ -32,9 +34,24 @@ enum Form {
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let program = arguments.input.load()?;
     let text = match arguments.form {
+        Form::C => as_c(&program)?,
         Form::Ir => text::program(&program),
         Form::Cfg => graphviz::control_flow(&program),
         Form::Calls => graphviz::direct_calls(&program),
     };
     output::write(arguments.output.as_deref(), text.as_bytes())
+}
+
+/// Refuses a program that lost a definition, since its text would pass for the whole.
+fn as_c(program: &Program) -> Result<String, Failure> {
+    let mut symbols =
+        program.functions.values().map(|it| &it.symbol).chain(program.globals.values().map(|it| &it.symbol));
+    let checked = match symbols.find(|symbol| symbol.is_skipped) {
+        Some(symbol) => {
+            Err(Diagnostic::error(format!("cannot print the program as C without `{}`", symbol.name)).at(symbol.span))
+        }
+        None => pefacts_ir::verify(program),
+    };
+    checked.map_err(|diagnostic| diagnostic.into_failure((*program.sources).clone()))?;
+    Ok(c::print(program, &c::Options::default()))
 }

@@ -4,6 +4,7 @@
 //! blocks take parameters in place of phi nodes. Every instruction is a [`Value`].
 
 mod body;
+pub mod c;
 mod declarator;
 pub mod diagnostic;
 pub mod flow;
