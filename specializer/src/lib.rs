@@ -1,1 +1,44 @@
 //! The evaluator, its strategies and its back ends.
+//!
+//! [`specialize`] runs the one evaluator over a [`Job`]. The job's [`Strategy`] tells it what to keep apart and what to
+//! forget, and a [`Backend`] turns the [`Residual`] into something that runs.
+
+mod backend;
+mod cleanup;
+mod datum;
+mod effects;
+mod evaluator;
+mod memory;
+mod request;
+mod residual;
+mod strategy;
+
+pub use backend::{Backend, CBackend};
+pub use effects::{Effects, Origin};
+use pefacts_ir::libc::Library;
+use pefacts_ir::{Diagnostic, FunctionId, Name, Program};
+pub use request::{Budgets, Parameter, Request};
+pub use strategy::{Annotations, Context, Keying, Mixline, Offline, Online, Plan, Strategy};
+
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    pub program: &'a Program,
+    pub library: &'a Library,
+    pub effects: &'a Effects<'a>,
+    pub request: &'a Request,
+    pub strategy: &'a dyn Strategy,
+}
+
+pub struct Residual {
+    pub program: Program,
+    pub entry: FunctionId,
+    /// The writable globals that it takes to be written by nothing but itself.
+    pub promised_globals: Vec<Name>,
+    /// Where a budget was met.
+    pub notes: Vec<Diagnostic>,
+}
+
+/// Recurses as deep as the subject's calls nest, so it needs a thread with a large stack.
+pub fn specialize(job: &Job) -> Result<Residual, Diagnostic> {
+    residual::link(job, evaluator::evaluate(job)?)
+}

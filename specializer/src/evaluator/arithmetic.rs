@@ -1,0 +1,145 @@
+//! Operators and conversions. Integer identities fold; floats get no algebra.
+
+use std::cmp::Ordering;
+
+use pefacts_ir::fold::{self, Rules, Scalar};
+use pefacts_ir::{BinaryOp, CompareOp, Op, TypeId, UnaryOp};
+
+use super::Evaluator;
+use super::address::{Typed, with_extent};
+use super::lift::derived;
+use crate::datum::{Address, Datum, Extent};
+use crate::memory::Identity;
+
+impl Evaluator<'_> {
+    /// `None` if the result depends on how the residual is compiled.
+    pub(super) fn rules(&self, scalar: Scalar) -> Option<Rules> {
+        let target = &self.types.target;
+        match scalar {
+            // A static expression is meant to run, so it gets what the hardware would give it.
+            Scalar::Float(_) if self.is_setting_up => Some(Rules::Initializer),
+            Scalar::Float(_) if target.has_excess_precision || self.changes_rounding => None,
+            _ => Some(Rules::RunTime { signed_overflow_wraps: target.signed_overflow_wraps || self.is_setting_up }),
+        }
+    }
+
+    pub(super) fn unary(&mut self, op: UnaryOp, (operand, from): Typed, ty: TypeId) -> Datum {
+        let known = match op {
+            UnaryOp::Not => self.truth(operand, from).map(|truth| u128::from(!truth)),
+            _ => self.types.scalar(from).and_then(|scalar| fold::unary(op, scalar, operand.bits()?, self.rules(scalar)?)),
+        };
+        known.map(Datum::Bits).unwrap_or_else(|| {
+            let operand = if op == UnaryOp::Not { self.peek(operand, from) } else { self.lift(operand, from) };
+            Datum::Residual(self.out.emit(Op::Unary(op, operand), ty))
+        })
+    }
+
+    pub(super) fn binary(&mut self, op: BinaryOp, left: Typed, right: Typed, ty: TypeId) -> Datum {
+        let known = self.types.scalar(ty).and_then(|scalar| match (left.0.bits(), right.0.bits()) {
+            (Some(left), Some(right)) => fold::binary(op, scalar, left, right, self.rules(scalar)?).map(Datum::Bits),
+            _ if scalar.is_float() => None,
+            _ => self.identity(op, scalar, left.0, right.0),
+        });
+        known.unwrap_or_else(|| {
+            let operands = (self.lift(left.0, left.1), self.lift(right.0, right.1));
+            Datum::Residual(self.out.emit(Op::Binary(op, operands.0, operands.1), ty))
+        })
+    }
+
+    fn identity(&self, op: BinaryOp, scalar: Scalar, left: Datum, right: Datum) -> Option<Datum> {
+        use BinaryOp::{Add, And, Divide, Multiply, Or, Remainder, ShiftLeft, ShiftRight, Subtract, Xor};
+        let ones = scalar.truncate(u128::MAX);
+        let integer_address = |address: Datum, bytes: i128| self.moved(with_extent(address, |_| Extent::WHOLE), bytes as i64);
+        match (op, left, right) {
+            (Add | Subtract | Or | Xor | ShiftLeft | ShiftRight, other, Datum::Bits(0))
+            | (Add | Or | Xor, Datum::Bits(0), other)
+            | (Multiply | Divide, other, Datum::Bits(1))
+            | (Multiply, Datum::Bits(1), other) => Some(other),
+            (Multiply | And, _, Datum::Bits(0)) | (Multiply | And, Datum::Bits(0), _) | (Remainder, _, Datum::Bits(1)) => Some(Datum::NULL),
+            (And, other, Datum::Bits(mask)) | (And, Datum::Bits(mask), other) if mask == ones => Some(other),
+            (Add, address @ Datum::Address(_), Datum::Bits(bytes)) | (Add, Datum::Bits(bytes), address @ Datum::Address(_)) => {
+                integer_address(address, scalar.extend(bytes))
+            }
+            (Subtract, Datum::Address(_), Datum::Bits(bytes)) => integer_address(left, scalar.extend(bytes).wrapping_neg()),
+            (Subtract, Datum::Address(left), Datum::Address(right)) if left.object == right.object => {
+                Some(Datum::Bits(scalar.truncate(left.offset.wrapping_sub(right.offset) as u128)))
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn compare(&mut self, op: CompareOp, left: Typed, right: Typed, ty: TypeId) -> Datum {
+        let known = self.types.scalar(left.1).and_then(|scalar| match (left.0.bits(), right.0.bits()) {
+            (Some(left), Some(right)) => self.rules(scalar).map(|_| fold::compare(op, scalar, left, right)),
+            _ => self.compare_addresses(op, left, right),
+        });
+        known.map(Datum::truth).unwrap_or_else(|| {
+            if let ((Some((object, _)), Datum::Residual(_)), _) | (_, (Some((object, _)), Datum::Residual(_))) =
+                ((left.0.provenance(), right.0), (right.0.provenance(), left.0))
+            {
+                self.compared.insert(object);
+            }
+            let operands = (self.peek(left.0, left.1), self.peek(right.0, right.1));
+            Datum::Residual(self.out.emit(Op::Compare(op, operands.0, operands.1), ty))
+        })
+    }
+
+    fn compare_addresses(&self, op: CompareOp, (left, ty): Typed, (right, _): Typed) -> Option<bool> {
+        let are_different = match (left, right) {
+            (Datum::Address(left), Datum::Address(right)) if left.object == right.object => {
+                return Some(op.holds(Some(left.offset.cmp(&right.offset))));
+            }
+            (Datum::Function(left), Datum::Function(right)) if left == right => return Some(op.holds(Some(Ordering::Equal))),
+            (Datum::Bits(0), other) | (other, Datum::Bits(0)) => self.truth(other, ty)?,
+            (Datum::Address(left), Datum::Address(right)) => {
+                // The compiler may merge equal constants.
+                self.is_apart(left) && self.is_apart(right) && !(self.is_literal(left) && self.is_literal(right))
+            }
+            (Datum::Function(left), Datum::Function(right)) => self.has_own_address(left) && self.has_own_address(right),
+            _ => false,
+        };
+        (are_different && matches!(op, CompareOp::Equal | CompareOp::NotEqual)).then_some(op == CompareOp::NotEqual)
+    }
+
+    /// Whether no other object can have this address.
+    fn is_apart(&self, address: Address) -> bool {
+        let object = &self.objects[address.object];
+        let is_foreign = matches!(object.identity, Identity::Pointee(_) | Identity::Locale { .. });
+        !is_foreign && !object.may_be_null && self.locate(Datum::Address(address), 1).is_some()
+    }
+
+    fn is_literal(&self, address: Address) -> bool {
+        let Identity::Global(global) = self.objects[address.object].identity else { return false };
+        !self.is_setting_up && self.program.globals[global].kind == pefacts_ir::GlobalKind::StringLiteral
+    }
+
+    /// `is_named` says that the result is assigned to a variable.
+    pub(super) fn convert(&mut self, (operand, from): Typed, ty: TypeId, is_named: bool) -> Datum {
+        if self.types.is_void(ty) {
+            return Datum::Undefined;
+        }
+        let (Some(source), Some(target)) = (self.types.scalar(from), self.types.scalar(ty)) else {
+            let value = self.lift(operand, from);
+            return Datum::Residual(self.convert_residual(value, ty));
+        };
+        if let Some(bits) = operand.bits() {
+            let rules = self.rules(if source.is_float() { source } else { target });
+            if let Some(converted) = rules.and_then(|rules| fold::convert(source, target, bits, rules)) {
+                return Datum::Bits(converted);
+            }
+        } else if target == Scalar::Bool {
+            if let Some(truth) = self.truth(operand, from) {
+                return Datum::truth(truth);
+            }
+        } else if !source.is_float() && !target.is_float() && source.bits() == target.bits() {
+            // The datum can stand for the new type as it is. A variable of that type still reads better than casts.
+            if operand.is_known() || !is_named || self.silent.is_some() {
+                return operand;
+            }
+            let value = self.peek(operand, from);
+            return derived(self.convert_residual(value, ty), operand);
+        }
+        let value = if target == Scalar::Bool { self.peek(operand, from) } else { self.lift(operand, from) };
+        Datum::Residual(self.out.emit(Op::Convert(value), ty))
+    }
+}

@@ -1,0 +1,217 @@
+//! The passes over the entry, and the making of one residual function.
+
+use std::collections::BTreeSet;
+
+use pefacts_ir::libc::Action;
+use pefacts_ir::{Block, Diagnostic, Function, FunctionId, FunctionTraits, Linkage, Name, Signature, Symbol, Terminator, TypeKind, Value};
+
+use super::Evaluator;
+use super::aggregate::Snapshot;
+use super::frame::extend_name;
+use super::setup::Given;
+use crate::datum::{Address, Datum};
+use crate::memory::{EVERYTHING, ObjectId};
+use crate::residual::{Additions, Builder, Evaluation};
+use crate::{Context, Job, Parameter};
+
+/// After this many passes, one that is right is good enough, and allocations are no longer guessed away.
+const MOST_AMBITIOUS_PASSES: usize = 6;
+/// After this many, or after this many budgets of steps, nothing more is guessed.
+const MOST_PASSES: usize = 64;
+const MOST_BUDGETS: u64 = 4;
+
+pub fn evaluate(job: &Job) -> Result<Evaluation, Diagnostic> {
+    let mut evaluator = Evaluator::new(job);
+    let given = evaluator.set_up()?;
+    let mut steps = 0;
+    for pass in 1.. {
+        let real_allocations = evaluator.lessons.real_allocations.len();
+        evaluator.begin_pass();
+        let entry = evaluator.make_entry(&given)?;
+        evaluator.check_promises();
+        steps += evaluator.steps;
+
+        let is_ambitious = pass < MOST_AMBITIOUS_PASSES && steps < job.request.budgets.steps;
+        let lessons = &mut evaluator.lessons;
+        if !(lessons.is_pass_void || lessons.is_pass_stale && is_ambitious) {
+            return evaluator.finish(entry);
+        }
+        lessons.are_all_allocations_real |= pass >= MOST_AMBITIOUS_PASSES && lessons.real_allocations.len() > real_allocations;
+        evaluator.is_cautious = pass >= MOST_PASSES || steps > MOST_BUDGETS * job.request.budgets.steps;
+    }
+    unreachable!("the passes are not counted")
+}
+
+impl<'a> Evaluator<'a> {
+    fn new(job: &'a Job) -> Evaluator<'a> {
+        let Job { program, library, effects, request, strategy } = *job;
+        let mut evaluator = Evaluator {
+            program,
+            types: &program.types,
+            library,
+            request,
+            strategy,
+            effects,
+            keeps_c_locale: false,
+            changes_rounding: false,
+            ends_unobserved: false,
+            objects: Default::default(),
+            statics: Default::default(),
+            lessons: Default::default(),
+            shapes: Default::default(),
+            plans: Default::default(),
+            spare_values: Default::default(),
+            evaluated: Default::default(),
+            static_steps: 0,
+            is_cautious: false,
+            out: Builder::new(),
+            memory: Default::default(),
+            stack: Vec::new(),
+            depths: Default::default(),
+            silent: None,
+            is_setting_up: false,
+            additions: Additions::new(program),
+            variants: Default::default(),
+            snapshots: Vec::new(),
+            unfoldings: Default::default(),
+            lifted: Default::default(),
+            unknown_writes: Default::default(),
+            generic_uses: Default::default(),
+            computed_gotos: Default::default(),
+            compared: Default::default(),
+            silent_writers: Default::default(),
+            allocations: 0,
+            dynamic_branches: 0,
+            folds: 0,
+            steps: 0,
+            is_abandoned: false,
+        };
+        let any_function = |holds: fn(&Function) -> bool| program.functions.values().any(holds);
+        let is_main = program.functions[request.entry].symbol.name == "main" && request.is_whole_program;
+        evaluator.statics.is_program_start = is_main && !any_function(|function| function.traits.constructor.is_some());
+        evaluator.keeps_c_locale = is_main && !evaluator.uses_library(|name, _| ["setlocale", "uselocale"].contains(&name));
+        evaluator.changes_rounding = evaluator.uses_library(|name, _| ["fesetround", "fesetenv", "fetestexcept"].contains(&name));
+        let may_run_later = [Action::Defers, Action::Spawns, Action::Exports];
+        evaluator.ends_unobserved = is_main
+            && !any_function(|function| function.traits.destructor.is_some())
+            && !evaluator.uses_library(|name, behaviour| {
+                behaviour.is_none_or(|it| may_run_later.iter().any(|&action| it.has(action))) || name.ends_with("buf")
+            });
+        evaluator
+    }
+
+    fn begin_pass(&mut self) {
+        self.fix_statics();
+        (self.out, self.memory) = (Builder::new(), Default::default());
+        (self.additions, self.variants, self.snapshots, self.unfoldings) = (Additions::new(self.program), Default::default(), Vec::new(), Default::default());
+        (self.lifted, self.unknown_writes, self.generic_uses, self.computed_gotos, self.compared, self.silent_writers) = Default::default();
+        (self.allocations, self.steps, self.static_steps) = (self.statics.allocations, 0, self.static_steps / 2);
+        (self.is_abandoned, self.lessons.is_pass_void, self.lessons.is_pass_stale) = (false, false, false);
+    }
+
+    /// Ends the pass at once.
+    pub(super) fn abandon(&mut self) {
+        (self.is_abandoned, self.lessons.is_pass_void) = (true, true);
+    }
+
+    fn make_entry(&mut self, given: &[Given]) -> Result<FunctionId, Diagnostic> {
+        let (entry, request) = (self.request.entry, self.request);
+        if self.statics.is_program_start {
+            for object in self.program.globals.keys().map(ObjectId::of_global) {
+                if self.statics.initial[object] != self.statics.fixed[object] {
+                    self.memory.create(object, self.statics.initial[object].clone());
+                }
+            }
+        }
+        let arguments = given.iter().enumerate().map(|(position, given)| {
+            let passed = (request.parameters[position] != Parameter::Static).then(|| self.receive_argument(entry, position));
+            match *given {
+                Given::Nothing => passed.map_or(Datum::Undefined, Datum::Residual),
+                Given::Scalar(datum) => datum,
+                Given::Record(ref cells) => self.record(Snapshot { cells: cells.clone(), whole: passed }),
+                Given::Pointee(object) => {
+                    self.objects[object].home = passed;
+                    self.memory.create(object, self.statics.fixed[object].clone());
+                    Datum::Address(Address::of(object))
+                }
+            }
+        });
+        let arguments = arguments.collect();
+        let function = self.declare(entry, request.name.clone(), Linkage::External);
+
+        let is_variadic = self.is_variadic(entry);
+        if is_variadic && (self.out.body.parameters().is_empty() || self.must_stay_generic(entry)) {
+            return Err(Diagnostic::error("the arguments in place of `...` cannot be passed on to the residual")
+                .at(self.program.functions[entry].symbol.span)
+                .help("keep a named parameter dynamic, or specialize a function that calls this one"));
+        }
+        self.make_function(function, entry, Context::default(), arguments, &[]);
+        Ok(function)
+    }
+
+    pub(super) fn is_variadic(&self, function: FunctionId) -> bool {
+        self.types.signature(self.program.functions[function].symbol.ty).is_some_and(|signature| signature.is_variadic)
+    }
+
+    /// Adds a parameter for the source's at this position to the residual function.
+    pub(super) fn receive_argument(&mut self, function: FunctionId, position: usize) -> Value {
+        let body = self.body(function);
+        let parameter = self.out.parameter(Block::ENTRY, body.ty(body.parameters()[position]));
+        if let Some(source) = body.variables.keys().nth(position) {
+            let variable = self.out.variable(function, body, source);
+            self.out.name(parameter, variable);
+        }
+        parameter
+    }
+
+    /// Declares the function that is being built, once it has its parameters.
+    pub(super) fn declare(&mut self, source: FunctionId, name: Name, linkage: Linkage) -> FunctionId {
+        let body = &self.out.body;
+        let parameters = body.parameters().iter().map(|&parameter| body.ty(parameter)).collect();
+        let signature = Signature { result: self.result_type(source), parameters, is_variadic: self.is_variadic(source), has_prototype: true };
+        let original = &self.program.functions[source];
+        let symbol = Symbol::new(name, self.types.intern(TypeKind::Function(signature)), linkage, original.symbol.span);
+        self.additions.add_function(Function { symbol, body: None, traits: FunctionTraits::default(), extent: original.extent })
+    }
+
+    /// Builds the body of `function` from that of `source`. Returns its result, if that is always the same.
+    pub(super) fn make_function(&mut self, function: FunctionId, source: FunctionId, context: Context, arguments: Vec<Datum>, borrowed: &[ObjectId]) -> Option<Datum> {
+        let is_entry = self.additions.function(function).symbol.linkage == Linkage::External;
+        let mut frame = self.enter(source, context);
+        (frame.chain, frame.place) = (extend_name(0, source), extend_name(0, (source, &arguments)));
+        let returns = match self.must_stay_generic(source) {
+            true => self.forward_to_generic(source, arguments),
+            false => self.run_function(&mut frame, arguments),
+        };
+
+        let (ty, mut results) = (self.result_type(source), BTreeSet::new());
+        for arrival in returns {
+            let result = self.resume(arrival).first().copied().filter(|_| !self.types.is_void(ty));
+            let value = result.map(|result| self.lift(result, ty));
+            results.extend(result);
+            self.destroy_locals(&frame);
+            if !(is_entry && self.ends_unobserved) {
+                borrowed.iter().for_each(|&object| self.flush(object, EVERYTHING));
+                self.flush_shared();
+            }
+            self.out.terminate(Terminator::Return(value));
+        }
+        self.leave(frame);
+        self.additions.define(function, std::mem::take(&mut self.out.body));
+        results.first().copied().filter(|&result| results.len() == 1 && self.is_portable(result))
+    }
+
+    /// For an entry that can only run as it is.
+    fn forward_to_generic(&mut self, source: FunctionId, arguments: Vec<Datum>) -> Vec<super::frame::Arrival> {
+        let (body, symbol) = (self.body(source), &self.program.functions[source].symbol);
+        let message = format!("`{}` uses `setjmp`, assembly or its own frame, or is to be kept generic, so it is called as it is", symbol.name);
+        self.lessons.note(Diagnostic::warning(message).at(symbol.span));
+        let arguments = arguments.into_iter().zip(body.parameters()).map(|(datum, &parameter)| self.lift(datum, body.ty(parameter))).collect();
+        self.flush_shared();
+        self.statics.distrusts_effects = true;
+        self.unknown_writes.insert(crate::effects::Site { function: source, instruction: Value::from_u32(0) }, super::barrier::Callee::Generic);
+        let call = pefacts_ir::Call { callee: self.function_value(source), signature: symbol.ty, arguments };
+        let result = self.out.emit(pefacts_ir::Op::Call(Box::new(call)), self.result_type(source));
+        vec![self.suspend(vec![Datum::Residual(result)])]
+    }
+}

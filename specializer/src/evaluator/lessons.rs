@@ -1,0 +1,55 @@
+//! What failed guesses have taught. It only grows, which is why the passes end.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use pefacts_ir::{Diagnostic, FunctionId};
+use rangemap::RangeSet;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::join::Widening;
+use super::key::{Key, KeyPart};
+use super::pattern::{Family, Pattern};
+use super::variant::Usage;
+use crate::memory::ObjectId;
+
+#[derive(Default)]
+pub struct Lessons {
+    pub dropped_keys: FxHashSet<KeyPart>,
+    /// For each copy of a loop, by the name of its place.
+    pub widenings: FxHashMap<u64, Widening>,
+    /// The places of loops and calls that are not worth trying to run to their end.
+    pub not_static: FxHashSet<u64>,
+    /// The allocations, by their chain of calls, that the residual has to make.
+    pub real_allocations: FxHashSet<u64>,
+    /// Learning them one by one has taken too many passes.
+    pub are_all_allocations_real: bool,
+    /// The parts of static data that the entry may write.
+    pub written: BTreeMap<ObjectId, RangeSet<u64>>,
+    /// The persistent objects that an unknown pointer may point to.
+    pub escaped: BTreeSet<ObjectId>,
+    /// The functions whose addresses the residual may load from static data.
+    pub escaped_functions: BTreeSet<FunctionId>,
+    /// Calls that become residual functions.
+    pub shared: FxHashSet<(FunctionId, Key)>,
+    /// Functions that gain too little from being specialized to their arguments.
+    pub unprofitable: FxHashSet<FunctionId>,
+    /// The calls of variadic functions, by their chain, whose `va_list` the residual needs.
+    pub real_variadic_calls: FxHashSet<u64>,
+    /// Patterns that several calls share, most general first.
+    pub patterns: FxHashMap<Family, Vec<Pattern>>,
+    /// What each residual function does to the objects that are lent to it.
+    pub usages: FxHashMap<Pattern, BTreeMap<u32, Usage>>,
+    pub notes: Vec<Diagnostic>,
+    /// The current pass relied on something that has turned out false.
+    pub is_pass_void: bool,
+    /// The current pass is right, but the next would be better.
+    pub is_pass_stale: bool,
+}
+
+impl Lessons {
+    pub fn note(&mut self, note: Diagnostic) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Static data as the residual's own, and what else the last pass hands to the linker.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use pefacts_ir::{Address as Target, Data, Diagnostic, FunctionId, GlobalId, Qualifiers, Relocation, TypeId};
+
+use super::Evaluator;
+use crate::datum::Datum;
+use crate::memory::{Content, Identity, ObjectId};
+use crate::residual::{Evaluation, Symbol, reachable};
+
+impl Evaluator<'_> {
+    /// The global that stands for a heap object of the static expressions. It gets its data at the end.
+    pub(super) fn lifted_global(&mut self, id: ObjectId) -> GlobalId {
+        if let Some(&global) = self.lifted.get(&id) {
+            return global;
+        }
+        let (types, object) = (self.types, &self.objects[id]);
+        let whole = object.ty.filter(|&ty| !object.is_punned && types.size(ty) == Some(object.size));
+        let ty = whole.unwrap_or_else(|| types.array_of(TypeId::UNSIGNED_CHAR, Some(object.size.max(1))));
+        let ty = if self.is_never_written(id) { types.qualified(ty, Qualifiers::CONST) } else { ty };
+        let align = whole.is_none().then_some(types.target.biggest_align);
+        let name = format!("{}_{}", self.object_name(id), self.lifted.len());
+        let global = self.additions.add_global(name.into(), ty, align, Data::default());
+        self.lifted.insert(id, global);
+        global
+    }
+
+    fn is_never_written(&self, object: ObjectId) -> bool {
+        let is_wholly_fixed = || self.statics.fixed[object] == self.statics.initial[object];
+        !self.objects[object].is_untracked && !self.lessons.written.contains_key(&object) && is_wholly_fixed()
+    }
+
+    fn initial_data(&mut self, object: ObjectId) -> Data {
+        let mut data = Data::default();
+        for (offset, cell) in self.statics.initial[object].clone().iter() {
+            let (target, addend) = match cell.content {
+                Content::Fill(0) | Content::Undefined => continue,
+                Content::Scalar(Datum::Function(function), _) => (Target::Function(function), 0),
+                Content::Scalar(Datum::Address(address), _) => match self.objects[address.object].identity {
+                    Identity::Global(global) => (Target::Global(global), address.offset),
+                    // A pointer to freed memory is lifted too, since programs test it for null.
+                    _ => (Target::Global(self.lifted_global(address.object)), address.offset),
+                },
+                _ => {
+                    data.bytes.resize(offset as usize, 0);
+                    cell.append_bytes(0..cell.size, &mut data.bytes);
+                    continue;
+                }
+            };
+            data.relocations.push(Relocation { offset, size: cell.size as u8, target, addend });
+        }
+        data
+    }
+
+    pub(super) fn finish(mut self, entry: FunctionId) -> Result<Evaluation, Diagnostic> {
+        let generic = self.generic_uses.iter().chain(&self.lessons.escaped_functions).map(|&function| Symbol::Function(function));
+        let generic = reachable(generic, |symbol| symbol.references(self.program));
+        self.refuse_freeing_static_data(&generic)?;
+
+        let rewritten = self.statics.rewritten.clone().into_iter();
+        let mut data: BTreeMap<GlobalId, Data> = rewritten.map(|global| (global, self.initial_data(ObjectId::of_global(global)))).collect();
+        loop {
+            let due: Vec<_> = self.lifted.iter().filter(|(_, global)| !data.contains_key(global)).map(|(&object, &global)| (object, global)).collect();
+            if due.is_empty() {
+                break;
+            }
+            data.extend(due.into_iter().map(|(object, global)| (global, self.initial_data(object))));
+        }
+
+        let globals_where = |holds: &dyn Fn(GlobalId, ObjectId) -> bool| -> BTreeSet<GlobalId> {
+            self.program.globals.keys().filter(|&global| holds(global, ObjectId::of_global(global))).collect()
+        };
+        let may_leave = |object| self.lessons.escaped.contains(&object) && self.origins(object).any(|origin| self.effects.has_escaped(origin));
+        if self.is_exhausted() {
+            self.lessons.notes.push(Diagnostic::note("the budget of steps ran out, so part of the code is left generic"));
+        }
+        Ok(Evaluation {
+            entry,
+            data,
+            unwritten: globals_where(&|global, object| self.program.is_read_only(global) || self.is_never_written(object)),
+            identified: globals_where(&|_, object| may_leave(object) || self.compared.contains(&object)),
+            changed: globals_where(&|_, object| self.statics.changed.contains(&object)),
+            promised: globals_where(&|global, object| self.statics.promised.contains_key(&object) && !self.program.is_read_only(global)),
+            additions: self.additions,
+            evaluated: self.evaluated,
+            computed_gotos: self.computed_gotos,
+            notes: self.lessons.notes,
+        })
+    }
+}

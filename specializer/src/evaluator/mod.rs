@@ -1,0 +1,125 @@
+//! The one evaluator: an abstract interpreter over the IR that leaves behind what it cannot do itself.
+//!
+//! It starts from the boldest guesses: that nothing writes the static data, that no allocation is needed, that every
+//! call can be unfolded. A guess that fails becomes a [`Lesson`](Lessons), and the entry is evaluated again. Only a pass
+//! that learns nothing new makes the residual.
+
+mod access;
+mod address;
+mod aggregate;
+mod arithmetic;
+mod barrier;
+mod call;
+mod control;
+mod entry;
+mod flush;
+mod frame;
+mod heap;
+mod join;
+mod key;
+mod lessons;
+mod library;
+mod lift;
+mod lifted;
+mod loops;
+mod pattern;
+mod setup;
+mod silent;
+mod statics;
+mod step;
+mod variadic;
+mod variant;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+pub use entry::evaluate;
+use pefacts_ir::libc::Library;
+use pefacts_ir::{FunctionId, GlobalId, Program, Types};
+use rustc_hash::FxHashMap;
+
+use self::aggregate::Snapshot;
+use self::barrier::Callee;
+use self::call::{Activation, Unfoldings};
+use self::frame::Shape;
+use self::lessons::Lessons;
+use self::statics::Statics;
+use self::variant::Variants;
+use crate::datum::Datum;
+use crate::effects::Site;
+use crate::memory::{Memory, ObjectId, Objects};
+use crate::residual::{Additions, Builder};
+use crate::strategy::{Context, Plan};
+use crate::{Effects, Request, Strategy};
+
+struct Evaluator<'a> {
+    program: &'a Program,
+    types: &'a Types,
+    library: &'a Library,
+    request: &'a Request,
+    strategy: &'a dyn Strategy,
+    effects: &'a Effects<'a>,
+    /// The entry is `main`, and the program never sets a locale.
+    keeps_c_locale: bool,
+    /// The program uses the floating-point environment.
+    changes_rounding: bool,
+    /// The entry is `main`, and nothing looks at the program's memory once it ends.
+    ends_unobserved: bool,
+
+    // What lasts from pass to pass.
+    objects: Objects,
+    statics: Statics,
+    lessons: Lessons,
+    shapes: SecondaryMap<FunctionId, Option<Rc<Shape>>>,
+    plans: FxHashMap<(Context, FunctionId), Rc<Plan>>,
+    spare_values: SecondaryMap<FunctionId, Vec<Vec<Datum>>>,
+    /// The functions that have been entered. Their labels are numbers, also in their generic copies.
+    evaluated: EntitySet<FunctionId>,
+    /// The steps taken in stretches that make no code.
+    static_steps: u64,
+    /// Too many passes have been made, so this one guesses nothing.
+    is_cautious: bool,
+
+    // The current path.
+    out: Builder,
+    memory: Memory,
+    /// The unfolded calls within the current residual function.
+    stack: Vec<Activation>,
+    depths: SecondaryMap<FunctionId, u32>,
+    /// Set within a stretch that must make no code, to the name of its place.
+    silent: Option<u64>,
+    is_setting_up: bool,
+
+    // The current pass.
+    additions: Additions,
+    variants: Variants,
+    snapshots: Vec<Snapshot>,
+    unfoldings: Unfoldings,
+    /// The global that stands for each persistent heap object that the residual needs.
+    lifted: BTreeMap<ObjectId, GlobalId>,
+    /// The instructions that write through pointers that the evaluator lost track of.
+    unknown_writes: BTreeMap<Site, Callee>,
+    /// The functions that the residual calls as they are, or takes the address of.
+    generic_uses: BTreeSet<FunctionId>,
+    /// The functions with a `goto *` that stays in the residual.
+    computed_gotos: BTreeSet<FunctionId>,
+    /// The objects whose address is compared with one that the evaluator cannot place.
+    compared: BTreeSet<ObjectId>,
+    /// For each object, the last silent stretch that wrote it.
+    silent_writers: SecondaryMap<ObjectId, Option<u64>>,
+    allocations: u32,
+    dynamic_branches: u64,
+    /// Branches decided and library calls run: what specializing has gained.
+    folds: u64,
+    steps: u64,
+    /// The pass has learned something that makes the rest of it pointless.
+    is_abandoned: bool,
+}
+
+impl Evaluator<'_> {
+    /// Past the budget, nothing more is unrolled or unfolded.
+    fn is_exhausted(&self) -> bool {
+        self.is_cautious || self.steps > self.request.budgets.steps
+    }
+}

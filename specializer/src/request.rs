@@ -1,0 +1,70 @@
+//! What the user asks of the specializer.
+
+use pefacts_ir::{FunctionId, GlobalId, Name, Variable};
+
+/// The static values themselves are what [`pefacts_ir::Program::setup`] assigns.
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub entry: FunctionId,
+    /// The residual entry's name.
+    pub name: Name,
+    /// For each of the entry's parameters.
+    pub parameters: Vec<Parameter>,
+    /// Globals that are static with the value that they have anyway.
+    pub static_globals: Vec<GlobalId>,
+    /// The residual replaces the program, rather than linking beside it.
+    pub is_whole_program: bool,
+    pub dynamic_globals: Vec<GlobalId>,
+    pub dynamic_variables: Vec<(FunctionId, Variable)>,
+    pub key_variables: Vec<(FunctionId, Variable)>,
+    /// Functions to call as they are.
+    pub generic_functions: Vec<FunctionId>,
+    pub budgets: Budgets,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Parameter {
+    Dynamic,
+    /// A struct, or a pointer to one, with some static members. It stays a parameter.
+    PartlyStatic,
+    Static,
+}
+
+impl Request {
+    /// With every parameter dynamic, and for a residual that links beside the program.
+    pub fn new(entry: FunctionId, name: Name, parameter_count: usize) -> Request {
+        Request {
+            entry,
+            name,
+            parameters: vec![Parameter::Dynamic; parameter_count],
+            static_globals: Vec::new(),
+            is_whole_program: false,
+            dynamic_globals: Vec::new(),
+            dynamic_variables: Vec::new(),
+            key_variables: Vec::new(),
+            generic_functions: Vec::new(),
+            budgets: Budgets::default(),
+        }
+    }
+}
+
+/// The limits that make specialization end. Past one, the evaluator leaves more to the residual.
+#[derive(Clone, Copy, Debug)]
+pub struct Budgets {
+    /// Copies of a loop's body, for one run of the loop.
+    pub loop_copies: usize,
+    /// Residual instructions in all those copies.
+    pub loop_size: usize,
+    /// Activations of one function that are unfolded within each other.
+    pub unfolding_depth: u32,
+    /// Source instructions evaluated while making residual code.
+    pub steps: u64,
+    /// Source instructions run in stretches that make no code. The static expressions get as many again.
+    pub static_steps: u64,
+}
+
+impl Default for Budgets {
+    fn default() -> Budgets {
+        Budgets { loop_copies: 4096, loop_size: 40_000, unfolding_depth: 512, steps: 6_000_000, static_steps: 80_000_000 }
+    }
+}
