@@ -6,6 +6,7 @@ mod extract;
 mod input;
 mod output;
 mod print;
+mod specialize;
 
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
@@ -30,6 +31,8 @@ enum Command {
     Extract(extract::Arguments),
     /// Analyze a program, or a folder that `extract` wrote
     Analyze(analyze::Arguments),
+    /// Make a version of a function for known values of some of its inputs
+    Specialize(Box<specialize::Arguments>),
     /// Print a program as C, as IR, or as a graph
     Print(print::Arguments),
 }
@@ -53,6 +56,7 @@ fn run(command_line: CommandLine) -> Result<(), Failure> {
     pool.install(|| match command_line.command {
         Command::Extract(arguments) => extract::run(&arguments),
         Command::Analyze(arguments) => analyze::run(&arguments),
+        Command::Specialize(arguments) => specialize::run(*arguments),
         Command::Print(arguments) => print::run(&arguments),
     })
 }

@@ -352,7 +352,9 @@ impl Types {
     /// Whether converting between the two changes no bit: they are one type, or integers or pointers of one width.
     pub fn have_same_bits(&self, left: TypeId, right: TypeId) -> bool {
         let width = |ty| self.scalar(ty).filter(|scalar| !scalar.is_float()).map(Scalar::bits);
-        left == right || self.canonical(left) == self.canonical(right) || width(left).is_some_and(|it| width(right) == Some(it))
+        left == right
+            || self.canonical(left) == self.canonical(right)
+            || width(left).is_some_and(|it| width(right) == Some(it))
     }
 
     pub fn size_type(&self) -> TypeId {

@@ -16,7 +16,11 @@ pub enum Datum {
     Address(Address),
     Function(FunctionId),
     /// A residual pointer that is known to stay within part of an object, which therefore does not escape.
-    Inside { value: Value, object: ObjectId, extent: Extent },
+    Inside {
+        value: Value,
+        object: ObjectId,
+        extent: Extent,
+    },
     Residual(Value),
     /// A struct or union on its way to or from a function, as an index into the evaluator's snapshots.
     Record(u32),
@@ -87,7 +91,9 @@ impl Datum {
     /// The object that it points into, and the part of it that it can be moved within.
     pub fn provenance(self) -> Option<(ObjectId, Extent)> {
         match self {
-            Datum::Address(Address { object, extent, .. }) | Datum::Inside { object, extent, .. } => Some((object, extent)),
+            Datum::Address(Address { object, extent, .. }) | Datum::Inside { object, extent, .. } => {
+                Some((object, extent))
+            }
             _ => None,
         }
     }

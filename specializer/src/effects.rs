@@ -34,24 +34,28 @@ pub struct Effects<'a> {
 
 /// What an object of the points-to analysis stands for. `None` is for what the evaluator never tracks.
 pub(crate) fn origin(facts: &Facts, points_to: &PointsTo, object: pefacts_facts::ObjectId) -> Option<Origin> {
-    let row = &points_to.objects[object];
+    let row = &points_to[object];
     let slot = |(function, slot): (FunctionId, SlotId)| {
-        Origin::Slot(function, Slot::from_u32(slot.as_u32() - facts.functions[function].first_slot))
+        Origin::Slot(function, Slot::from_u32(slot.as_u32() - facts[function].first_slot))
     };
     match row.kind {
         ObjectKind::Global => row.global.map(Origin::Global),
         ObjectKind::Slot => row.function.zip(row.slot).map(slot),
         ObjectKind::Stack | ObjectKind::Heap => Some(Origin::Allocated),
         ObjectKind::StaticData => Some(Origin::StaticData),
-        ObjectKind::World | ObjectKind::Strings | ObjectKind::Function | ObjectKind::Varargs | ObjectKind::Library => None,
+        ObjectKind::World | ObjectKind::Strings | ObjectKind::Function | ObjectKind::Varargs | ObjectKind::Library => {
+            None
+        }
     }
 }
 
 impl<'a> Effects<'a> {
     /// The analyses must have been rooted at the entry.
     pub fn new(facts: &'a Facts, points_to: &PointsTo, side_effects: &'a SideEffects) -> Effects<'a> {
-        let members = side_effects.effect_sets.iter().filter_map(|row| Some((row.set, origin(facts, points_to, row.object)?)));
-        let escaped = points_to.objects.iter().filter(|row| row.has_escaped).filter_map(|row| origin(facts, points_to, row.id));
+        let members =
+            side_effects.effect_sets.iter().filter_map(|row| Some((row.set, origin(facts, points_to, row.object)?)));
+        let escaped =
+            points_to.objects.iter().filter(|row| row.has_escaped).filter_map(|row| origin(facts, points_to, row.id));
         Effects { facts, side_effects, members: members.collect(), escaped: escaped.collect() }
     }
 
@@ -66,7 +70,7 @@ impl<'a> Effects<'a> {
 
     /// `None` if the analysis did not reach the instruction.
     fn sets(&self, site: Site) -> Option<[Option<EffectSetId>; 2]> {
-        let first = self.facts.functions.get(site.function)?.first_value;
+        let first = self.facts.functions.get(site.function.as_u32() as usize)?.first_value;
         let row = self.side_effects.of_instruction(ValueId::from_u32(first + site.instruction.as_u32()))?;
         Some([row.reads, row.writes])
     }

@@ -16,8 +16,9 @@ mod strategy;
 pub use backend::{Backend, CBackend};
 pub use effects::{Effects, Origin};
 use pefacts_ir::libc::Library;
-use pefacts_ir::{Diagnostic, FunctionId, Name, Program};
+use pefacts_ir::{Diagnostic, Program};
 pub use request::{Budgets, Parameter, Request};
+pub use residual::{Assumption, Residual};
 pub use strategy::{Annotations, Context, Keying, Mixline, Offline, Online, Plan, Strategy};
 
 #[derive(Clone, Copy)]
@@ -27,15 +28,6 @@ pub struct Job<'a> {
     pub effects: &'a Effects<'a>,
     pub request: &'a Request,
     pub strategy: &'a dyn Strategy,
-}
-
-pub struct Residual {
-    pub program: Program,
-    pub entry: FunctionId,
-    /// The writable globals that it takes to be written by nothing but itself.
-    pub promised_globals: Vec<Name>,
-    /// Where a budget was met.
-    pub notes: Vec<Diagnostic>,
 }
 
 /// Recurses as deep as the subject's calls nest, so it needs a thread with a large stack.

@@ -65,6 +65,12 @@ pub struct Budgets {
 
 impl Default for Budgets {
     fn default() -> Budgets {
-        Budgets { loop_copies: 4096, loop_size: 40_000, unfolding_depth: 512, steps: 6_000_000, static_steps: 80_000_000 }
+        Budgets {
+            loop_copies: 4096,
+            loop_size: 40_000,
+            unfolding_depth: 512,
+            steps: 6_000_000,
+            static_steps: 80_000_000,
+        }
     }
 }

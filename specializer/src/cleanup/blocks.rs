@@ -28,7 +28,9 @@ fn bypass_empty_blocks(body: &mut Body, types: &Types) -> bool {
             let is_endless = matches!(&target.terminator, Terminator::Jump(next) if next.target == edge.target);
             let is_exit = matches!(target.terminator, Terminator::Jump(_) | Terminator::Return(_));
             let mut onward = (is_empty[edge.target] && is_exit && !is_endless).then(|| target.terminator.clone())?;
-            onward.map_uses(|value| target.parameters.iter().position(|&it| it == value).map_or(value, |index| edge.arguments[index]));
+            onward.map_uses(|value| {
+                target.parameters.iter().position(|&it| it == value).map_or(value, |index| edge.arguments[index])
+            });
             Some(onward)
         };
         for edge in terminator.edges_mut() {
@@ -38,9 +40,9 @@ fn bypass_empty_blocks(body: &mut Body, types: &Types) -> bool {
         }
         let simpler = match &terminator {
             Terminator::Jump(edge) => beyond(edge).filter(|onward| matches!(onward, Terminator::Return(_))),
-            Terminator::Branch { condition, edges, .. } if let Op::Constant(bits) = *body.op(*condition) => {
-                types.scalar(body.ty(*condition)).map(|scalar| Terminator::Jump(edges[usize::from(!scalar.is_true(bits))].clone()))
-            }
+            Terminator::Branch { condition, edges, .. } if let Op::Constant(bits) = *body.op(*condition) => types
+                .scalar(body.ty(*condition))
+                .map(|scalar| Terminator::Jump(edges[usize::from(!scalar.is_true(bits))].clone())),
             _ => match terminator.edges() {
                 [first, rest @ ..] if rest.iter().all(|edge| edge == first) => Some(Terminator::Jump(first.clone())),
                 _ => None,

@@ -13,7 +13,11 @@ pub fn base_of(body: &Body, mut address: Value) -> Value {
 
 fn derived_from(op: &Op) -> Option<Value> {
     match *op {
-        Op::Member { base, .. } | Op::Element { base, .. } | Op::Offset { base, .. } | Op::Convert(base) | Op::Move(base) => Some(base),
+        Op::Member { base, .. }
+        | Op::Element { base, .. }
+        | Op::Offset { base, .. }
+        | Op::Convert(base)
+        | Op::Move(base) => Some(base),
         _ => None,
     }
 }
@@ -53,7 +57,8 @@ pub fn remove(body: &mut Body, is_idle: &dyn Fn(FunctionId) -> bool, is_unobserv
             match written_object(body, instruction).map(|base| (base, body.op(base))) {
                 Some((slot, Op::SlotAddress(_))) => implied[slot].push(instruction),
                 Some((_, &Op::GlobalAddress(global))) if is_unobserved(global) => {}
-                _ if matches!(op, Op::Call(call) if matches!(*body.op(call.callee), Op::FunctionAddress(it) if is_idle(it))) => {}
+                _ if matches!(op, Op::Call(call) if matches!(*body.op(call.callee), Op::FunctionAddress(it) if is_idle(it))) =>
+                    {}
                 _ => unvisited.extend(op.has_effect().then_some(instruction)),
             }
         }

@@ -11,7 +11,12 @@ use pefacts_ir::{Block, BlockData, Body, FunctionId, GlobalId, Op, Slot, Types, 
 
 /// `is_idle` tells the functions whose call does nothing but give a result, and `is_unobserved` the globals that
 /// nothing reads.
-pub fn clean(body: &mut Body, types: &Types, is_idle: &dyn Fn(FunctionId) -> bool, is_unobserved: &dyn Fn(GlobalId) -> bool) {
+pub fn clean(
+    body: &mut Body,
+    types: &Types,
+    is_idle: &dyn Fn(FunctionId) -> bool,
+    is_unobserved: &dyn Fn(GlobalId) -> bool,
+) {
     loop {
         compact(body);
         let has_changed = parameters::remove_trivial(body, types) | dead_code::remove(body, is_idle, is_unobserved);
@@ -59,7 +64,8 @@ fn compact(body: &mut Body) {
 
 /// Removes the parameters, other than the function's, that `is_kept` rejects, and their arguments.
 fn retain_parameters(body: &mut Body, is_kept: impl Fn(Value) -> bool) -> bool {
-    let kept: Vec<Vec<bool>> = body.blocks.values().map(|block| block.parameters.iter().map(|&it| is_kept(it)).collect()).collect();
+    let kept: Vec<Vec<bool>> =
+        body.blocks.values().map(|block| block.parameters.iter().map(|&it| is_kept(it)).collect()).collect();
     let retain = |values: &mut Vec<Value>, block: Block| {
         let mut kept = kept[block.as_u32() as usize].iter();
         values.retain(|_| kept.next() == Some(&true));

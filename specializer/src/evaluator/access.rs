@@ -34,7 +34,9 @@ impl Evaluator<'_> {
     pub(super) fn is_private(&self, memory: &Memory, object: ObjectId) -> bool {
         let data = &self.objects[object];
         match data.is_persistent {
-            true => data.is_heap() && self.statics.promised.contains_key(&object) && !self.lessons.escaped.contains(&object),
+            true => {
+                data.is_heap() && self.statics.promised.contains_key(&object) && !self.lessons.escaped.contains(&object)
+            }
             false => !memory.has_escaped(object),
         }
     }
@@ -50,7 +52,13 @@ impl Evaluator<'_> {
     }
 
     /// Replaces part of an object. The residual stores it now, or when it has to.
-    pub(super) fn write_cells(&mut self, site: Site, object: ObjectId, range: Range<u64>, cells: impl IntoIterator<Item = (u64, Cell)>) {
+    pub(super) fn write_cells(
+        &mut self,
+        site: Site,
+        object: ObjectId,
+        range: Range<u64>,
+        cells: impl IntoIterator<Item = (u64, Cell)>,
+    ) {
         self.make_room(site, object, range.clone());
         let mut is_known = true;
         let grown = self.edit_cells(object, |held| {
@@ -203,9 +211,12 @@ impl Evaluator<'_> {
     fn load_bit_field(&mut self, site: Site, record: Datum, ty: TypeId, access: Access, field: BitField) -> Datum {
         let (offset, size, shift, width) = self.bit_field_bytes(field);
         let bytes = record.address().map_or(record, |address| Datum::Address(address.plus(offset)));
-        if let (Some((storage, ..)), Some(scalar)) = (self.bit_field_storage(bytes, size, access), self.types.scalar(ty)) {
+        if let (Some((storage, ..)), Some(scalar)) =
+            (self.bit_field_storage(bytes, size, access), self.types.scalar(ty))
+        {
             let raised = storage << (128 - shift - width);
-            let bits = if scalar.is_signed() { (raised as i128 >> (128 - width)) as u128 } else { raised >> (128 - width) };
+            let bits =
+                if scalar.is_signed() { (raised as i128 >> (128 - width)) as u128 } else { raised >> (128 - width) };
             return Datum::Bits(scalar.truncate(bits));
         }
         self.prepare_ordered_access(site, bytes, size, access, false);
@@ -213,10 +224,20 @@ impl Evaluator<'_> {
         Datum::Residual(self.out.emit(Op::Load { address, access }, ty))
     }
 
-    fn store_bit_field(&mut self, site: Site, record: Datum, datum: Datum, ty: TypeId, access: Access, field: BitField) {
+    fn store_bit_field(
+        &mut self,
+        site: Site,
+        record: Datum,
+        datum: Datum,
+        ty: TypeId,
+        access: Access,
+        field: BitField,
+    ) {
         let (offset, size, shift, width) = self.bit_field_bytes(field);
         let bytes = record.address().map_or(record, |address| Datum::Address(address.plus(offset)));
-        if let (Some((storage, object, offset)), Some(bits)) = (self.bit_field_storage(bytes, size, access), datum.bits()) {
+        if let (Some((storage, object, offset)), Some(bits)) =
+            (self.bit_field_storage(bytes, size, access), datum.bits())
+        {
             let mask = (u128::MAX >> (128 - width)) << shift;
             let blob = (storage & !mask | bits << shift & mask).to_le_bytes().into();
             let cell = Cell::pending(size, Content::Bytes { blob, start: 0 });

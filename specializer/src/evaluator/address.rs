@@ -28,7 +28,11 @@ impl Evaluator<'_> {
 
     pub(super) fn member(&mut self, base: Datum, record: TypeId, field: u32, ty: TypeId) -> Datum {
         let base = with_extent(base, |extent| {
-            if self.types.size(record).is_some_and(|size| size <= extent.stride.into()) { extent } else { Extent::WHOLE }
+            if self.types.size(record).is_some_and(|size| size <= extent.stride.into()) {
+                extent
+            } else {
+                Extent::WHOLE
+            }
         });
         if let Datum::Address(address) = base {
             self.note_heap_record(address, record);
@@ -40,15 +44,27 @@ impl Evaluator<'_> {
     }
 
     /// `is_inner_member` says that the array is a member of a struct, and not its last.
-    pub(super) fn element(&mut self, base: Datum, array: TypeId, index: Typed, ty: TypeId, is_inner_member: bool) -> Datum {
+    pub(super) fn element(
+        &mut self,
+        base: Datum,
+        array: TypeId,
+        index: Typed,
+        ty: TypeId,
+        is_inner_member: bool,
+    ) -> Datum {
         let TypeKind::Array { element, .. } = *self.types.kind(array) else { return base };
         let (size, stride) = (self.types.size(array).unwrap_or(0), self.types.size(element).unwrap_or(0));
         let narrowed = with_extent(base, |extent| match base.address() {
-            Some(Address { object, offset, .. }) if is_inner_member && size > stride && self.objects[object].holds(offset, size) && !self.objects[object].is_untracked => {
+            Some(Address { object, offset, .. })
+                if is_inner_member
+                    && size > stride
+                    && self.objects[object].holds(offset, size)
+                    && !self.objects[object].is_untracked =>
+            {
                 Extent { start: offset as u32, end: (offset as u64 + size) as u32, stride: stride as u32 }
             }
             // A row of a matrix: programs index across rows.
-            _ if size == extent.stride.into() => Extent { stride: stride as u32, ..extent },
+            _ if size == u64::from(extent.stride) => Extent { stride: stride as u32, ..extent },
             _ if size > 0 && size < extent.stride.into() => extent,
             _ => Extent::WHOLE,
         });
@@ -74,14 +90,19 @@ impl Evaluator<'_> {
             (pointer, index) = (start, index_constant(self.types, &mut self.out, earlier.wrapping_add(steps)));
         }
         let value = self.out.emit(Op::Offset { base: pointer, element, index }, ty);
-        derived(value, with_extent(base, |extent| if stride == extent.stride.into() { extent } else { Extent::WHOLE }))
+        derived(
+            value,
+            with_extent(base, |extent| if stride == u64::from(extent.stride) { extent } else { Extent::WHOLE }),
+        )
     }
 
     pub(super) fn difference(&mut self, left: Datum, right: Datum, element: TypeId, ty: TypeId) -> Datum {
         let stride = self.types.size(element).unwrap_or(0) as i64;
         let split = |value| self.constant_offset(value, element).unwrap_or((value, 0));
         let known = match (left, right) {
-            (Datum::Address(left), Datum::Address(right)) if left.object == right.object => left.offset.wrapping_sub(right.offset).checked_div(stride),
+            (Datum::Address(left), Datum::Address(right)) if left.object == right.object => {
+                left.offset.wrapping_sub(right.offset).checked_div(stride)
+            }
             (Datum::Residual(left), Datum::Residual(right)) => {
                 let ((left, after), (right, before)) = (split(left), split(right));
                 (left == right).then_some(after.wrapping_sub(before))

@@ -33,13 +33,16 @@ impl Evaluator<'_> {
 
     /// What is known of the `size` bytes at `pointer`, and whether that is all of them.
     pub(super) fn known_cells(&self, pointer: Datum, size: u64) -> (Vec<(u64, Cell)>, bool) {
-        let slice = self.locate(pointer, size).and_then(|(object, offset)| Some(self.cells(object)?.slice(offset..offset + size)));
+        let slice = self
+            .locate(pointer, size)
+            .and_then(|(object, offset)| Some(self.cells(object)?.slice(offset..offset + size)));
         slice.unwrap_or_default()
     }
 
     pub(super) fn load_record(&mut self, site: Site, pointer: Datum, ty: TypeId, access: Access) -> Datum {
         let size = self.types.size(ty).unwrap_or(0);
-        let (cells, is_complete) = if self.is_plain(access) { self.known_cells(pointer, size) } else { Default::default() };
+        let (cells, is_complete) =
+            if self.is_plain(access) { self.known_cells(pointer, size) } else { Default::default() };
         let whole = (!is_complete).then(|| {
             self.prepare_access(site, pointer, Some(size), false);
             let address = self.peek_pointer(pointer, ty);
@@ -90,7 +93,9 @@ impl Evaluator<'_> {
 
     /// Prepares for the residual to write all `size` bytes at `pointer`, of which `cells` are then known.
     pub(super) fn prepare_overwrite(&mut self, site: Site, pointer: Datum, size: u64, cells: Vec<(u64, Cell)>) {
-        let Some((object, start)) = self.locate(pointer, size) else { return self.prepare_access(site, pointer, Some(size), true) };
+        let Some((object, start)) = self.locate(pointer, size) else {
+            return self.prepare_access(site, pointer, Some(size), true);
+        };
         self.make_room(site, object, start..start + size);
         let is_tracked = !self.objects[object].is_untracked;
         self.edit_cells(object, |held| {
@@ -130,7 +135,11 @@ impl Evaluator<'_> {
 
     /// A new object to hold a record for a moment. Those with different purposes can be alive at once.
     pub(super) fn temporary(&mut self, ty: TypeId, purpose: u32) -> ObjectId {
-        let object = self.objects.define(Object::new(Identity::Temporary { ty, purpose }, self.types.size(ty).unwrap_or(0), Some(ty)));
+        let object = self.objects.define(Object::new(
+            Identity::Temporary { ty, purpose },
+            self.types.size(ty).unwrap_or(0),
+            Some(ty),
+        ));
         self.create_undefined(object);
         object
     }
@@ -139,7 +148,9 @@ impl Evaluator<'_> {
         let Snapshot { cells, whole } = self.snapshots[snapshot as usize].clone();
         whole.unwrap_or_else(|| {
             let object = self.temporary(ty, 0);
-            self.edit_cells(object, |held| cells.into_iter().for_each(|(offset, cell)| held.set(offset, Cell::pending(cell.size, cell.content))));
+            self.edit_cells(object, |held| {
+                cells.into_iter().for_each(|(offset, cell)| held.set(offset, Cell::pending(cell.size, cell.content)))
+            });
             self.flush(object, EVERYTHING);
             let address = self.peek_pointer(Datum::Address(Address::of(object)), ty);
             self.memory.destroy(object);

@@ -26,7 +26,9 @@ impl Evaluator<'_> {
     pub(super) fn unary(&mut self, op: UnaryOp, (operand, from): Typed, ty: TypeId) -> Datum {
         let known = match op {
             UnaryOp::Not => self.truth(operand, from).map(|truth| u128::from(!truth)),
-            _ => self.types.scalar(from).and_then(|scalar| fold::unary(op, scalar, operand.bits()?, self.rules(scalar)?)),
+            _ => {
+                self.types.scalar(from).and_then(|scalar| fold::unary(op, scalar, operand.bits()?, self.rules(scalar)?))
+            }
         };
         known.map(Datum::Bits).unwrap_or_else(|| {
             let operand = if op == UnaryOp::Not { self.peek(operand, from) } else { self.lift(operand, from) };
@@ -49,18 +51,22 @@ impl Evaluator<'_> {
     fn identity(&self, op: BinaryOp, scalar: Scalar, left: Datum, right: Datum) -> Option<Datum> {
         use BinaryOp::{Add, And, Divide, Multiply, Or, Remainder, ShiftLeft, ShiftRight, Subtract, Xor};
         let ones = scalar.truncate(u128::MAX);
-        let integer_address = |address: Datum, bytes: i128| self.moved(with_extent(address, |_| Extent::WHOLE), bytes as i64);
+        let integer_address =
+            |address: Datum, bytes: i128| self.moved(with_extent(address, |_| Extent::WHOLE), bytes as i64);
         match (op, left, right) {
             (Add | Subtract | Or | Xor | ShiftLeft | ShiftRight, other, Datum::Bits(0))
             | (Add | Or | Xor, Datum::Bits(0), other)
             | (Multiply | Divide, other, Datum::Bits(1))
             | (Multiply, Datum::Bits(1), other) => Some(other),
-            (Multiply | And, _, Datum::Bits(0)) | (Multiply | And, Datum::Bits(0), _) | (Remainder, _, Datum::Bits(1)) => Some(Datum::NULL),
+            (Multiply | And, _, Datum::Bits(0))
+            | (Multiply | And, Datum::Bits(0), _)
+            | (Remainder, _, Datum::Bits(1)) => Some(Datum::NULL),
             (And, other, Datum::Bits(mask)) | (And, Datum::Bits(mask), other) if mask == ones => Some(other),
-            (Add, address @ Datum::Address(_), Datum::Bits(bytes)) | (Add, Datum::Bits(bytes), address @ Datum::Address(_)) => {
-                integer_address(address, scalar.extend(bytes))
+            (Add, address @ Datum::Address(_), Datum::Bits(bytes))
+            | (Add, Datum::Bits(bytes), address @ Datum::Address(_)) => integer_address(address, scalar.extend(bytes)),
+            (Subtract, Datum::Address(_), Datum::Bits(bytes)) => {
+                integer_address(left, scalar.extend(bytes).wrapping_neg())
             }
-            (Subtract, Datum::Address(_), Datum::Bits(bytes)) => integer_address(left, scalar.extend(bytes).wrapping_neg()),
             (Subtract, Datum::Address(left), Datum::Address(right)) if left.object == right.object => {
                 Some(Datum::Bits(scalar.truncate(left.offset.wrapping_sub(right.offset) as u128)))
             }
@@ -89,13 +95,17 @@ impl Evaluator<'_> {
             (Datum::Address(left), Datum::Address(right)) if left.object == right.object => {
                 return Some(op.holds(Some(left.offset.cmp(&right.offset))));
             }
-            (Datum::Function(left), Datum::Function(right)) if left == right => return Some(op.holds(Some(Ordering::Equal))),
+            (Datum::Function(left), Datum::Function(right)) if left == right => {
+                return Some(op.holds(Some(Ordering::Equal)));
+            }
             (Datum::Bits(0), other) | (other, Datum::Bits(0)) => self.truth(other, ty)?,
             (Datum::Address(left), Datum::Address(right)) => {
                 // The compiler may merge equal constants.
                 self.is_apart(left) && self.is_apart(right) && !(self.is_literal(left) && self.is_literal(right))
             }
-            (Datum::Function(left), Datum::Function(right)) => self.has_own_address(left) && self.has_own_address(right),
+            (Datum::Function(left), Datum::Function(right)) => {
+                self.has_own_address(left) && self.has_own_address(right)
+            }
             _ => false,
         };
         (are_different && matches!(op, CompareOp::Equal | CompareOp::NotEqual)).then_some(op == CompareOp::NotEqual)

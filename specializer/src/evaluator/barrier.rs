@@ -78,7 +78,8 @@ impl Evaluator<'_> {
         loop {
             self.steps += self.memory.objects.len() as u64 / 16;
             let pending = self.memory.objects.iter().filter(|(_, contents)| contents.cells.may_be_pending());
-            let due: Vec<ObjectId> = pending.map(|(&object, _)| object).filter(|&object| is_due(self, object)).collect();
+            let due: Vec<ObjectId> =
+                pending.map(|(&object, _)| object).filter(|&object| is_due(self, object)).collect();
             if due.is_empty() {
                 return;
             }
@@ -98,7 +99,9 @@ impl Evaluator<'_> {
         }
         let is_changed = |&object: &ObjectId| match self.is_private(&self.memory, object) {
             true => self.objects[object].is_persistent && callee != Callee::None,
-            false => reach == Reach::Everything || self.origins(object).any(|origin| self.may_write_origin(site, origin)),
+            false => {
+                reach == Reach::Everything || self.origins(object).any(|origin| self.may_write_origin(site, origin))
+            }
         };
         let remembered = self.memory.objects.iter().filter(|(_, contents)| contents.cells.len() > 0);
         let changed: Vec<ObjectId> = remembered.map(|(&object, _)| object).filter(is_changed).collect();

@@ -86,12 +86,17 @@ impl<'a> Evaluator<'a> {
         let callee = self.get(frame, call.callee);
         let arguments: Vec<Datum> = call.arguments.iter().map(|&argument| self.get(frame, argument)).collect();
         let result = match callee {
-            Datum::Function(callee) if self.fits(frame, instruction, call, callee) => return Step::Call(callee, arguments),
-            Datum::Function(callee) if self.program.functions[callee].body.is_none() => self.call_external(frame, instruction, callee, &arguments),
+            Datum::Function(callee) if self.fits(frame, instruction, call, callee) => {
+                return Step::Call(callee, arguments);
+            }
+            Datum::Function(callee) if self.program.functions[callee].body.is_none() => {
+                self.call_external(frame, instruction, callee, &arguments)
+            }
             _ => self.call_as_it_is(frame, instruction, callee, &arguments, Callee::Generic),
         };
         self.assign(frame, instruction, result);
-        let never_returns = matches!(callee, Datum::Function(callee) if self.program.functions[callee].traits.never_returns);
+        let never_returns =
+            matches!(callee, Datum::Function(callee) if self.program.functions[callee].traits.never_returns);
         if never_returns { Step::Stop } else { Step::Continue }
     }
 
@@ -99,25 +104,50 @@ impl<'a> Evaluator<'a> {
     fn fits(&self, frame: &Frame, instruction: Value, call: &Call, callee: FunctionId) -> bool {
         let function = &self.program.functions[callee];
         let is_final = function.body.is_some() && function.symbol.linkage != Linkage::Weak;
-        is_final && self.types.signature(function.symbol.ty).is_some_and(|signature| self.matches(frame, instruction, call, signature))
+        is_final
+            && self
+                .types
+                .signature(function.symbol.ty)
+                .is_some_and(|signature| self.matches(frame, instruction, call, signature))
     }
 
     pub(super) fn matches(&self, frame: &Frame, instruction: Value, call: &Call, signature: &Signature) -> bool {
         let (types, result) = (self.types, frame.body.ty(instruction));
         let (given, wanted) = (call.arguments.len(), signature.parameters.len());
         (given == wanted || given > wanted && signature.is_variadic)
-            && call.arguments.iter().zip(&signature.parameters).all(|(&argument, &ty)| types.have_same_bits(frame.body.ty(argument), ty))
+            && call
+                .arguments
+                .iter()
+                .zip(&signature.parameters)
+                .all(|(&argument, &ty)| types.have_same_bits(frame.body.ty(argument), ty))
             && (types.is_void(result) || types.have_same_bits(result, signature.result))
     }
 
-    pub(super) fn call_as_it_is(&mut self, frame: &Frame, instruction: Value, callee: Datum, arguments: &[Datum], kind: Callee) -> Datum {
+    pub(super) fn call_as_it_is(
+        &mut self,
+        frame: &Frame,
+        instruction: Value,
+        callee: Datum,
+        arguments: &[Datum],
+        kind: Callee,
+    ) -> Datum {
         let call = source_call(frame, instruction);
-        let arguments = arguments.iter().zip(&call.arguments).map(|(&datum, &source)| self.lift(datum, frame.body.ty(source))).collect();
+        let arguments = arguments
+            .iter()
+            .zip(&call.arguments)
+            .map(|(&datum, &source)| self.lift(datum, frame.body.ty(source)))
+            .collect();
         self.synchronize(Site { function: frame.function, instruction }, Reach::Writes(kind));
         self.emit_call(frame, instruction, callee, arguments)
     }
 
-    pub(super) fn emit_call(&mut self, frame: &Frame, instruction: Value, callee: Datum, arguments: Vec<Value>) -> Datum {
+    pub(super) fn emit_call(
+        &mut self,
+        frame: &Frame,
+        instruction: Value,
+        callee: Datum,
+        arguments: Vec<Value>,
+    ) -> Datum {
         let source = source_call(frame, instruction);
         let callee = self.peek(callee, frame.body.ty(source.callee));
         let call = Call { callee, signature: source.signature, arguments };
@@ -129,19 +159,29 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Makes a call from `block`, and returns the paths that come back.
-    pub(super) fn call(&mut self, frame: &Frame<'a>, block: Block, instruction: Value, callee: FunctionId, arguments: Vec<Datum>) -> Vec<Arrival> {
+    pub(super) fn call(
+        &mut self,
+        frame: &Frame<'a>,
+        block: Block,
+        instruction: Value,
+        callee: FunctionId,
+        arguments: Vec<Datum>,
+    ) -> Vec<Arrival> {
         let is_static = !arguments.iter().any(|datum| matches!(datum, Datum::Residual(_) | Datum::Inside { .. }));
         if is_static && let Some(result) = self.run_static_call(frame, instruction, callee, &arguments) {
             return vec![self.suspend(vec![result])];
         }
         self.out.span = frame.body.values[instruction].span;
-        let (site, key) = (Site { function: frame.function, instruction }, self.call_key(frame, instruction, callee, &arguments));
+        let (site, key) =
+            (Site { function: frame.function, instruction }, self.call_key(frame, instruction, callee, &arguments));
         let invocation = Invocation { site, callee, arguments: &arguments, key };
         let result = match self.choose(frame, &invocation) {
             _ if self.is_abandoned => return Vec::new(),
             Treatment::Unfold => return self.unfold(frame, block, invocation),
             Treatment::Share => self.call_variant(frame, invocation),
-            Treatment::Generic => self.call_as_it_is(frame, instruction, Datum::Function(callee), &arguments, Callee::Generic),
+            Treatment::Generic => {
+                self.call_as_it_is(frame, instruction, Datum::Function(callee), &arguments, Callee::Generic)
+            }
         };
         if self.program.functions[callee].traits.never_returns { Vec::new() } else { vec![self.suspend(vec![result])] }
     }
@@ -174,16 +214,26 @@ impl<'a> Evaluator<'a> {
         let (callee, instruction) = (call.callee, call.site.instruction);
         let function = &self.program.functions[callee];
         let is_variadic = self.is_variadic(callee);
-        let needs_list = is_variadic && self.lessons.real_variadic_calls.contains(&extend_name(caller.chain, instruction));
-        if self.must_stay_generic(callee) || self.is_exhausted() || needs_list || caller.plan.kept_calls.contains(instruction) {
+        let needs_list =
+            is_variadic && self.lessons.real_variadic_calls.contains(&extend_name(caller.chain, instruction));
+        if self.must_stay_generic(callee)
+            || self.is_exhausted()
+            || needs_list
+            || caller.plan.kept_calls.contains(instruction)
+        {
             return Treatment::Generic;
         }
         let apart = if is_variadic { Treatment::Generic } else { Treatment::Share };
-        if self.lessons.shared.contains(&(callee, call.key.clone())) || self.shape(callee).grows_stack || self.is_endless(call) {
+        if self.lessons.shared.contains(&(callee, call.key.clone()))
+            || self.shape(callee).grows_stack
+            || self.is_endless(call)
+        {
             return apart;
         }
         if !self.knows_anything(caller, call) {
-            let is_linked = !self.request.is_whole_program && function.symbol.linkage == Linkage::External && !function.traits.is_inline;
+            let is_linked = !self.request.is_whole_program
+                && function.symbol.linkage == Linkage::External
+                && !function.traits.is_inline;
             return if is_linked { Treatment::Generic } else { apart };
         }
 
@@ -254,18 +304,29 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn callee_context(&self, caller: &Frame, call: Value, callee: FunctionId) -> crate::Context {
-        if self.is_setting_up { caller.context } else { self.strategy.callee_context(caller.context, caller.function, call, callee) }
+        if self.is_setting_up {
+            caller.context
+        } else {
+            self.strategy.callee_context(caller.context, caller.function, call, callee)
+        }
     }
 
     /// Starts the callee's activation, and returns it with the arguments for its named parameters.
-    pub(super) fn enter_call<'d>(&mut self, caller: &Frame, call: Value, callee: FunctionId, arguments: &'d [Datum]) -> (Frame<'a>, &'d [Datum]) {
+    pub(super) fn enter_call<'d>(
+        &mut self,
+        caller: &Frame,
+        call: Value,
+        callee: FunctionId,
+        arguments: &'d [Datum],
+    ) -> (Frame<'a>, &'d [Datum]) {
         let mut frame = self.enter(callee, self.callee_context(caller, call, callee));
         frame.chain = extend_name(caller.chain, call);
         frame.place = extend_name(caller.place, call);
         frame.is_result_tested = caller.is_tested(call);
         let (named, unnamed) = arguments.split_at(frame.body.parameters().len());
         if self.is_variadic(callee) {
-            let types = source_call(caller, call).arguments[named.len()..].iter().map(|&argument| caller.body.ty(argument));
+            let types =
+                source_call(caller, call).arguments[named.len()..].iter().map(|&argument| caller.body.ty(argument));
             self.pass_unnamed_arguments(&mut frame, unnamed.iter().copied().zip(types));
         }
         (frame, named)

@@ -142,7 +142,9 @@ impl<'a> Evaluator<'a> {
             }
             Terminator::Switch { value, cases, edges } => {
                 let (bits, ty) = (self.get(frame, *value).bits()?, self.types.scalar(frame.body.ty(*value))?);
-                let holds = |case: &&Case| ty.truncate(bits.wrapping_sub(case.low)) <= ty.truncate(case.high.wrapping_sub(case.low));
+                let holds = |case: &&Case| {
+                    ty.truncate(bits.wrapping_sub(case.low)) <= ty.truncate(case.high.wrapping_sub(case.low))
+                };
                 &edges[cases.iter().find(holds).map_or(0, |case| case.edge as usize)]
             }
             Terminator::IndirectJump { address, edges } => {

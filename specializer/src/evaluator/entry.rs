@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 
 use pefacts_ir::libc::Action;
-use pefacts_ir::{Block, Diagnostic, Function, FunctionId, FunctionTraits, Linkage, Name, Signature, Symbol, Terminator, TypeKind, Value};
+use pefacts_ir::{
+    Block, Diagnostic, Function, FunctionId, FunctionTraits, Linkage, Name, Signature, Symbol, Terminator, TypeKind,
+    Value,
+};
 
 use super::Evaluator;
 use super::aggregate::Snapshot;
@@ -36,7 +39,8 @@ pub fn evaluate(job: &Job) -> Result<Evaluation, Diagnostic> {
         if !(lessons.is_pass_void || lessons.is_pass_stale && is_ambitious) {
             return evaluator.finish(entry);
         }
-        lessons.are_all_allocations_real |= pass >= MOST_AMBITIOUS_PASSES && lessons.real_allocations.len() > real_allocations;
+        lessons.are_all_allocations_real |=
+            pass >= MOST_AMBITIOUS_PASSES && lessons.real_allocations.len() > real_allocations;
         evaluator.is_cautious = pass >= MOST_PASSES || steps > MOST_BUDGETS * job.request.budgets.steps;
     }
     unreachable!("the passes are not counted")
@@ -80,6 +84,7 @@ impl<'a> Evaluator<'a> {
             computed_gotos: Default::default(),
             compared: Default::default(),
             silent_writers: Default::default(),
+            assumptions: Default::default(),
             allocations: 0,
             dynamic_branches: 0,
             folds: 0,
@@ -89,8 +94,10 @@ impl<'a> Evaluator<'a> {
         let any_function = |holds: fn(&Function) -> bool| program.functions.values().any(holds);
         let is_main = program.functions[request.entry].symbol.name == "main" && request.is_whole_program;
         evaluator.statics.is_program_start = is_main && !any_function(|function| function.traits.constructor.is_some());
-        evaluator.keeps_c_locale = is_main && !evaluator.uses_library(|name, _| ["setlocale", "uselocale"].contains(&name));
-        evaluator.changes_rounding = evaluator.uses_library(|name, _| ["fesetround", "fesetenv", "fetestexcept"].contains(&name));
+        evaluator.keeps_c_locale =
+            is_main && !evaluator.uses_library(|name, _| ["setlocale", "uselocale"].contains(&name));
+        evaluator.changes_rounding =
+            evaluator.uses_library(|name, _| ["fesetround", "fesetenv", "fetestexcept"].contains(&name));
         let may_run_later = [Action::Defers, Action::Spawns, Action::Exports];
         evaluator.ends_unobserved = is_main
             && !any_function(|function| function.traits.destructor.is_some())
@@ -102,9 +109,18 @@ impl<'a> Evaluator<'a> {
 
     fn begin_pass(&mut self) {
         self.fix_statics();
+        self.assumptions.clear();
         (self.out, self.memory) = (Builder::new(), Default::default());
-        (self.additions, self.variants, self.snapshots, self.unfoldings) = (Additions::new(self.program), Default::default(), Vec::new(), Default::default());
-        (self.lifted, self.unknown_writes, self.generic_uses, self.computed_gotos, self.compared, self.silent_writers) = Default::default();
+        (self.additions, self.variants, self.snapshots, self.unfoldings) =
+            (Additions::new(self.program), Default::default(), Vec::new(), Default::default());
+        (
+            self.lifted,
+            self.unknown_writes,
+            self.generic_uses,
+            self.computed_gotos,
+            self.compared,
+            self.silent_writers,
+        ) = Default::default();
         (self.allocations, self.steps, self.static_steps) = (self.statics.allocations, 0, self.static_steps / 2);
         (self.is_abandoned, self.lessons.is_pass_void, self.lessons.is_pass_stale) = (false, false, false);
     }
@@ -124,7 +140,8 @@ impl<'a> Evaluator<'a> {
             }
         }
         let arguments = given.iter().enumerate().map(|(position, given)| {
-            let passed = (request.parameters[position] != Parameter::Static).then(|| self.receive_argument(entry, position));
+            let passed =
+                (request.parameters[position] != Parameter::Static).then(|| self.receive_argument(entry, position));
             match *given {
                 Given::Nothing => passed.map_or(Datum::Undefined, Datum::Residual),
                 Given::Scalar(datum) => datum,
@@ -168,14 +185,31 @@ impl<'a> Evaluator<'a> {
     pub(super) fn declare(&mut self, source: FunctionId, name: Name, linkage: Linkage) -> FunctionId {
         let body = &self.out.body;
         let parameters = body.parameters().iter().map(|&parameter| body.ty(parameter)).collect();
-        let signature = Signature { result: self.result_type(source), parameters, is_variadic: self.is_variadic(source), has_prototype: true };
+        let signature = Signature {
+            result: self.result_type(source),
+            parameters,
+            is_variadic: self.is_variadic(source),
+            has_prototype: true,
+        };
         let original = &self.program.functions[source];
         let symbol = Symbol::new(name, self.types.intern(TypeKind::Function(signature)), linkage, original.symbol.span);
-        self.additions.add_function(Function { symbol, body: None, traits: FunctionTraits::default(), extent: original.extent })
+        self.additions.add_function(Function {
+            symbol,
+            body: None,
+            traits: FunctionTraits::default(),
+            extent: original.extent,
+        })
     }
 
     /// Builds the body of `function` from that of `source`. Returns its result, if that is always the same.
-    pub(super) fn make_function(&mut self, function: FunctionId, source: FunctionId, context: Context, arguments: Vec<Datum>, borrowed: &[ObjectId]) -> Option<Datum> {
+    pub(super) fn make_function(
+        &mut self,
+        function: FunctionId,
+        source: FunctionId,
+        context: Context,
+        arguments: Vec<Datum>,
+        borrowed: &[ObjectId],
+    ) -> Option<Datum> {
         let is_entry = self.additions.function(function).symbol.linkage == Linkage::External;
         let mut frame = self.enter(source, context);
         (frame.chain, frame.place) = (extend_name(0, source), extend_name(0, (source, &arguments)));
@@ -204,12 +238,22 @@ impl<'a> Evaluator<'a> {
     /// For an entry that can only run as it is.
     fn forward_to_generic(&mut self, source: FunctionId, arguments: Vec<Datum>) -> Vec<super::frame::Arrival> {
         let (body, symbol) = (self.body(source), &self.program.functions[source].symbol);
-        let message = format!("`{}` uses `setjmp`, assembly or its own frame, or is to be kept generic, so it is called as it is", symbol.name);
+        let message = format!(
+            "`{}` uses `setjmp`, assembly or its own frame, or is to be kept generic, so it is called as it is",
+            symbol.name
+        );
         self.lessons.note(Diagnostic::warning(message).at(symbol.span));
-        let arguments = arguments.into_iter().zip(body.parameters()).map(|(datum, &parameter)| self.lift(datum, body.ty(parameter))).collect();
+        let arguments = arguments
+            .into_iter()
+            .zip(body.parameters())
+            .map(|(datum, &parameter)| self.lift(datum, body.ty(parameter)))
+            .collect();
         self.flush_shared();
         self.statics.distrusts_effects = true;
-        self.unknown_writes.insert(crate::effects::Site { function: source, instruction: Value::from_u32(0) }, super::barrier::Callee::Generic);
+        self.unknown_writes.insert(
+            crate::effects::Site { function: source, instruction: Value::from_u32(0) },
+            super::barrier::Callee::Generic,
+        );
         let call = pefacts_ir::Call { callee: self.function_value(source), signature: symbol.ty, arguments };
         let result = self.out.emit(pefacts_ir::Op::Call(Box::new(call)), self.result_type(source));
         vec![self.suspend(vec![Datum::Residual(result)])]

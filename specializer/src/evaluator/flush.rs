@@ -19,7 +19,10 @@ const MOST_BYTES_FOR_A_LOOP: u64 = 1 << 15;
 
 impl Evaluator<'_> {
     pub(super) fn flush(&mut self, object: ObjectId, range: Range<u64>) {
-        if !self.cells(object).is_some_and(|cells| cells.may_be_pending() && (range.end == u64::MAX || cells.has_pending(range.clone()))) {
+        if !self
+            .cells(object)
+            .is_some_and(|cells| cells.may_be_pending() && (range.end == u64::MAX || cells.has_pending(range.clone())))
+        {
             return;
         }
         let cells = self.edit_cells(object, |cells| cells.take_pending(range)).unwrap_or_default();
@@ -35,7 +38,9 @@ impl Evaluator<'_> {
             return self.abandon();
         }
 
-        let runs = cells.chunk_by(|(start, cell), (next, other)| start + cell.size == *next && !is_long_fill(cell) && !is_long_fill(other));
+        let runs = cells.chunk_by(|(start, cell), (next, other)| {
+            start + cell.size == *next && !is_long_fill(cell) && !is_long_fill(other)
+        });
         runs.for_each(|run| self.store_run(object, run));
     }
 
@@ -43,8 +48,11 @@ impl Evaluator<'_> {
     fn store_run(&mut self, object: ObjectId, run: &[(u64, Cell)]) {
         let is_bulk = |(_, cell): &(u64, Cell)| cell.datum().is_none();
         let constants = run.iter().filter(|(_, cell)| cell.is_divisible()).count();
-        let bulk = match (run.iter().position(|it| it.1.is_divisible()), run.iter().rposition(|it| it.1.is_divisible())) {
-            (Some(first), Some(last)) if constants > MOST_SINGLE_STORES || run.iter().any(is_bulk) => &run[first..=last],
+        let bulk = match (run.iter().position(|it| it.1.is_divisible()), run.iter().rposition(|it| it.1.is_divisible()))
+        {
+            (Some(first), Some(last)) if constants > MOST_SINGLE_STORES || run.iter().any(is_bulk) => {
+                &run[first..=last]
+            }
             _ => &[],
         };
         let is_stored = self.store_bulk(object, bulk);
@@ -67,7 +75,8 @@ impl Evaluator<'_> {
     fn store_bulk(&mut self, object: ObjectId, cells: &[(u64, Cell)]) -> fn(Datum) -> bool {
         let (Some(&(start, _)), Some((last, last_cell))) = (cells.first(), cells.last()) else { return |_| false };
         let size = last + last_cell.size - start;
-        let nonzero = cells.iter().filter(|(_, cell)| cell.is_divisible() && cell.datum().is_some_and(|it| it != Datum::NULL));
+        let nonzero =
+            cells.iter().filter(|(_, cell)| cell.is_divisible() && cell.datum().is_some_and(|it| it != Datum::NULL));
         let is_mostly_zero = nonzero.count() <= MOST_SINGLE_STORES
             && cells.iter().all(|(_, cell)| cell.datum().is_some() || cell.content == Content::Fill(0));
 
@@ -77,22 +86,35 @@ impl Evaluator<'_> {
             cell.append_bytes(0..cell.size, &mut bytes);
         }
         let (types, whole) = (self.types, self.objects[object].ty.filter(|_| !self.objects[object].is_punned));
-        let find = |fits: &dyn Fn(TypeId) -> bool| Path::find(types, whole?, start, &|ty| types.size(ty) == Some(size) && fits(ty));
+        let find = |fits: &dyn Fn(TypeId) -> bool| {
+            Path::find(types, whole?, start, &|ty| types.size(ty) == Some(size) && fits(ty))
+        };
 
         let scalar = find(&|ty| types.scalar(ty).is_some_and(|scalar| u64::from(scalar.bits()) == 8 * size));
-        let integer = [TypeId::UNSIGNED_CHAR, TypeId::UNSIGNED_SHORT, TypeId::UNSIGNED_INT].into_iter().find(|&it| types.size(it) == Some(size));
+        let integer = [TypeId::UNSIGNED_CHAR, TypeId::UNSIGNED_SHORT, TypeId::UNSIGNED_INT]
+            .into_iter()
+            .find(|&it| types.size(it) == Some(size));
         if let Some(ty) = scalar.map(|path| types.unqualified(path.ty)).or(integer) {
             let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte));
             self.store_scalar(object, start, Datum::Bits(bits), ty);
         } else {
             let home = self.home(object);
-            let (to, ty) = match find(&|ty| types.is_aggregate(ty)).filter(|path| !path.crosses_union && !path.is_unaligned) {
-                Some(path) => (path.emit(types, &mut self.out, home), types.unqualified(path.ty)),
-                None => (byte_offset(types, &mut self.out, home, start as i64), types.array_of(TypeId::UNSIGNED_CHAR, Some(size))),
-            };
+            let (to, ty) =
+                match find(&|ty| types.is_aggregate(ty)).filter(|path| !path.crosses_union && !path.is_unaligned) {
+                    Some(path) => (path.emit(types, &mut self.out, home), types.unqualified(path.ty)),
+                    None => (
+                        byte_offset(types, &mut self.out, home, start as i64),
+                        types.array_of(TypeId::UNSIGNED_CHAR, Some(size)),
+                    ),
+                };
             let op = match is_mostly_zero {
                 true => Op::Clear { to, ty },
-                false => Op::Copy { to, from: self.constant_table(object, ty, Data { bytes, relocations: Vec::new() }), ty, is_volatile: false },
+                false => Op::Copy {
+                    to,
+                    from: self.constant_table(object, ty, Data { bytes, relocations: Vec::new() }),
+                    ty,
+                    is_volatile: false,
+                },
             };
             self.out.emit(op, TypeId::VOID);
         }

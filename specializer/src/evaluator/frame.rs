@@ -42,7 +42,7 @@ impl Shape {
             let data = &body.blocks[block];
             data.parameters.iter().chain(&data.instructions).for_each(|&value| loop_of[value] = nest.innermost[block]);
             carried[block].splice(..0, data.parameters.iter().copied());
-            let mut passed_on = |value: Value, to: &mut EntitySet<Value>| {
+            let passed_on = |value: Value, to: &mut EntitySet<Value>| {
                 to.extend(immediate_source(body, block, value).filter(|_| nest.loops[block].is_none()));
             };
             match &data.terminator {
@@ -60,7 +60,11 @@ impl Shape {
             }
         }
         let attributes = &program.functions[function].symbol.attributes;
-        let is_special = |attribute: &String| ["target", "naked", "optimize", "interrupt"].iter().any(|it| attribute.trim_start_matches('_').starts_with(it));
+        let is_special = |attribute: &String| {
+            ["target", "naked", "optimize", "interrupt"]
+                .iter()
+                .any(|it| attribute.trim_start_matches('_').starts_with(it))
+        };
         Shape {
             nest,
             carried,
@@ -69,7 +73,9 @@ impl Shape {
             loop_of,
             must_stay_generic: attributes.iter().any(is_special)
                 || body.instructions().any(|value| needs_own_frame(program, body, value)),
-            grows_stack: body.instructions().any(|it| matches!(body.op(it), Op::StackAllocate { is_scoped: false, .. })),
+            grows_stack: body
+                .instructions()
+                .any(|it| matches!(body.op(it), Op::StackAllocate { is_scoped: false, .. })),
         }
     }
 }
@@ -89,7 +95,8 @@ fn immediate_source(body: &Body, block: Block, mut value: Value) -> Option<Value
 }
 
 fn needs_own_frame(program: &Program, body: &Body, instruction: Value) -> bool {
-    let inspects_frame = |text: &str| text.contains("__builtin_return_address") || text.contains("__builtin_frame_address");
+    let inspects_frame =
+        |text: &str| text.contains("__builtin_return_address") || text.contains("__builtin_frame_address");
     match body.op(instruction) {
         Op::Call(call) => match *body.op(call.callee) {
             Op::FunctionAddress(callee) => {
@@ -185,7 +192,8 @@ impl<'a> Evaluator<'a> {
 
     /// The strategy's plan, with the user's overrides. The static expressions run without one.
     pub(super) fn plan(&mut self, context: Context, function: FunctionId) -> Rc<Plan> {
-        let (body, request, strategy, is_setting_up) = (self.body(function), self.request, self.strategy, self.is_setting_up);
+        let (body, request, strategy, is_setting_up) =
+            (self.body(function), self.request, self.strategy, self.is_setting_up);
         let make = || {
             if is_setting_up {
                 return Rc::default();
@@ -194,7 +202,10 @@ impl<'a> Evaluator<'a> {
             let is_among = |value: Value, variables: &[_]| {
                 body.values[value].variable.is_some_and(|variable| variables.contains(&(function, variable)))
             };
-            body.values.keys().filter(|&value| is_among(value, &request.key_variables)).for_each(|it| plan.keys[it] = Keying::Always);
+            body.values
+                .keys()
+                .filter(|&value| is_among(value, &request.key_variables))
+                .for_each(|it| plan.keys[it] = Keying::Always);
             plan.forgotten.extend(body.values.keys().filter(|&value| is_among(value, &request.dynamic_variables)));
             Rc::new(plan)
         };
@@ -212,7 +223,8 @@ impl<'a> Evaluator<'a> {
             let identity = Identity::Slot { function, slot, depth };
             let object = self.objects.find(identity).unwrap_or_else(|| {
                 let mut object = Object { align: data.align, ..Object::new(identity, size, Some(data.ty)) };
-                object.is_untracked |= data.variable.is_some_and(|it| self.request.dynamic_variables.contains(&(function, it)));
+                object.is_untracked |=
+                    data.variable.is_some_and(|it| self.request.dynamic_variables.contains(&(function, it)));
                 self.objects.define(object)
             });
             self.create_undefined(object);

@@ -8,6 +8,7 @@ use pefacts_ir::{TypeId, TypeKind, Value};
 use super::Evaluator;
 use super::frame::{Frame, extend_name};
 use super::library::LibraryCall;
+use crate::Assumption;
 use crate::datum::{Address, Datum};
 use crate::memory::{Cell, Cells, Content, Identity, LARGEST_TRACKED_SIZE, Object, ObjectId};
 use crate::residual::Path;
@@ -30,7 +31,8 @@ impl Evaluator<'_> {
     pub(super) fn run_allocation(&mut self, frame: &Frame, call: &LibraryCall) -> Option<Datum> {
         let instruction = call.site.instruction;
         let is_real = !self.is_setting_up
-            && (self.lessons.are_all_allocations_real || self.lessons.real_allocations.contains(&extend_name(frame.chain, instruction)));
+            && (self.lessons.are_all_allocations_real
+                || self.lessons.real_allocations.contains(&extend_name(frame.chain, instruction)));
         let (size, content) = match call.name {
             "free" => return self.free(frame, call),
             "malloc" => (call.size(0)?, Content::Undefined),
@@ -44,7 +46,9 @@ impl Evaluator<'_> {
             _ => return None,
         };
         let old = match call.argument(0)? {
-            pointer if call.name == "realloc" && pointer != Datum::NULL => Some(self.block_at(pointer).filter(|&it| self.objects[it].home.is_none())?),
+            pointer if call.name == "realloc" && pointer != Datum::NULL => {
+                Some(self.block_at(pointer).filter(|&it| self.objects[it].home.is_none())?)
+            }
             _ => None,
         };
         if size > LARGEST_TRACKED_SIZE || !self.types.is_pointer(call.result) {
@@ -61,6 +65,7 @@ impl Evaluator<'_> {
             (self.objects[object].home, self.objects[object].may_be_null) = (Some(home), true);
             self.memory.create(object, Cells::of(Cell::stored(size, content)));
         }
+        self.assumptions.extend((!is_real).then_some(Assumption::AllocationsSucceed));
         Some(Datum::Address(Address::of(object)))
     }
 
@@ -99,7 +104,11 @@ impl Evaluator<'_> {
     pub(super) fn note_heap_type(&mut self, object: ObjectId, pointee: TypeId) {
         let (types, data) = (self.types, &mut self.objects[object]);
         let is_data = !matches!(types.kind(pointee), TypeKind::Void | TypeKind::Function(_));
-        let Some(size) = types.size(pointee).filter(|&size| is_data && size > 0 && size <= data.size && !data.is_persistent) else { return };
+        let Some(size) =
+            types.size(pointee).filter(|&size| is_data && size > 0 && size <= data.size && !data.is_persistent)
+        else {
+            return;
+        };
         let earlier = data.ty.map(|ty| match *types.kind(ty) {
             TypeKind::Array { element, .. } => element,
             _ => ty,
@@ -108,10 +117,15 @@ impl Evaluator<'_> {
             return;
         }
         let pointee = types.unqualified(pointee);
-        let is_open_ended = types.fields(pointee).last().is_some_and(|last| matches!(types.kind(last.ty), TypeKind::Array { length: None | Some(0 | 1), .. }));
+        let is_open_ended = types
+            .fields(pointee)
+            .last()
+            .is_some_and(|last| matches!(types.kind(last.ty), TypeKind::Array { length: None | Some(0 | 1), .. }));
         let count = if is_open_ended { 1 } else { data.size / size };
         data.ty = Some(if count == 1 { pointee } else { types.array_of(pointee, Some(count)) });
-        let holds = |earlier| Path::find(types, pointee, 0, &|part| types.canonical(part) == types.canonical(earlier)).is_some();
+        let holds = |earlier| {
+            Path::find(types, pointee, 0, &|part| types.canonical(part) == types.canonical(earlier)).is_some()
+        };
         data.is_punned |= earlier.is_some_and(|earlier| !types.fields(earlier).is_empty() && !holds(earlier));
     }
 
@@ -127,6 +141,7 @@ impl Evaluator<'_> {
             self.note_heap_type(object, record);
         }
         let data = &mut self.objects[object];
-        data.is_punned |= data.ty.is_none_or(|whole| Path::find(types, whole, address.offset as u64, &is_record).is_none());
+        data.is_punned |=
+            data.ty.is_none_or(|whole| Path::find(types, whole, address.offset as u64, &is_record).is_none());
     }
 }

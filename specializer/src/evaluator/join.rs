@@ -113,14 +113,14 @@ impl Evaluator<'_> {
     /// Makes a block for `arrivals` to jump to, that knows what they agree on and `widening` does not give up.
     pub(super) fn join(&mut self, arrivals: Vec<Arrival>, carried: &Carried, mut widening: Widening) -> Join {
         for other in &arrivals[1..] {
-            self.compare(&arrivals[0], other, &mut widening);
+            self.compare_paths(&arrivals[0], other, &mut widening);
         }
         self.complete(&arrivals, &mut widening);
         let mut join = self.widen(&arrivals, carried, widening);
         for arrival in arrivals {
             self.enter_join(&join, arrival);
             for object in self.escaped_since(&join.start.memory) {
-                join.start.memory.objects.entry(object).and_modify(|contents| contents.has_escaped = true);
+                join.start.memory.escape(object);
             }
         }
         join
@@ -130,7 +130,7 @@ impl Evaluator<'_> {
     /// widening grows instead, and the result is false.
     pub(super) fn join_late(&mut self, join: &mut Join, arrival: Arrival) -> bool {
         join.widening.has_grown = false;
-        if self.compare(&join.start, &arrival, &mut join.widening) && !join.widening.has_grown {
+        if self.compare_paths(&join.start, &arrival, &mut join.widening) && !join.widening.has_grown {
             self.enter_join(join, arrival);
             let escaped = self.escaped_since(&join.start.memory);
             join.widening.escaped.extend(&escaped);
@@ -140,7 +140,7 @@ impl Evaluator<'_> {
     }
 
     /// Widens so as to cover `other` too. Returns whether `target` covers it as it is.
-    fn compare(&self, target: &Arrival, other: &Arrival, widening: &mut Widening) -> bool {
+    fn compare_paths(&self, target: &Arrival, other: &Arrival, widening: &mut Widening) -> bool {
         let mut covers = true;
         for (index, (&expected, &given)) in target.values.iter().zip(&other.values).enumerate() {
             if !self.agrees(expected, given) {
@@ -154,7 +154,8 @@ impl Evaluator<'_> {
                     for range in expected.differences(given) {
                         let mut offset = range.start;
                         while offset < range.end {
-                            let (end, is_covered) = self.compare_piece(target, object, [expected, given], offset..range.end, widening);
+                            let (end, is_covered) =
+                                self.compare_piece(target, object, [expected, given], offset..range.end, widening);
                             (offset, covers) = (end, covers && is_covered);
                         }
                     }
@@ -172,7 +173,14 @@ impl Evaluator<'_> {
     }
 
     /// Compares the first cell or stretch of `range`. Returns where it ends, and whether the target covers it.
-    fn compare_piece(&self, target: &Arrival, object: ObjectId, [expected, given]: [&Cells; 2], range: Range<u64>, widening: &mut Widening) -> (u64, bool) {
+    fn compare_piece(
+        &self,
+        target: &Arrival,
+        object: ObjectId,
+        [expected, given]: [&Cells; 2],
+        range: Range<u64>,
+        widening: &mut Widening,
+    ) -> (u64, bool) {
         let offset = range.start;
         let Some((_, target_cell)) = expected.at(offset) else { return (expected.end_of_piece(offset), true) };
         let scalar = [expected, given].into_iter().find_map(|cells| match cells.at(offset)? {
@@ -188,9 +196,12 @@ impl Evaluator<'_> {
         // A store must not be moved to a path that did not make it, unless no one else can see the object.
         let is_private = self.is_private(&target.memory, object) && !self.objects[object].may_be_null;
 
-        let is_same = match scalar.map(|(size, ty)| (ty, [expected, given].map(|it| it.read(offset, size, ty, self.types)))) {
+        let is_same = match scalar
+            .map(|(size, ty)| (ty, [expected, given].map(|it| it.read(offset, size, ty, self.types))))
+        {
             Some((ty, [Some(left), Some(right)])) => {
-                let is_partly_undefined = left != Datum::Undefined && expected.overlapping(piece.clone()).any(is_undefined);
+                let is_partly_undefined =
+                    left != Datum::Undefined && expected.overlapping(piece.clone()).any(is_undefined);
                 let is_same = !is_partly_undefined && (left == right || is_private && self.agrees(left, right));
                 if !is_same && is_private {
                     widening.blur_cell((object, offset), ty, [left, right]);
@@ -257,22 +268,29 @@ impl Evaluator<'_> {
         let mut counts: BTreeMap<ObjectId, usize> = BTreeMap::new();
         widening.cells.keys().for_each(|&(object, _)| *counts.entry(object).or_default() += 1);
         let cells = std::mem::take(&mut widening.cells);
-        let ranges: Vec<(ObjectId, Range<u64>)> =
-            cells.iter().map(|(&(object, offset), &(ty, _))| (object, offset..offset + self.types.size(ty).unwrap_or(0))).collect();
+        let ranges: Vec<(ObjectId, Range<u64>)> = cells
+            .iter()
+            .map(|(&(object, offset), &(ty, _))| (object, offset..offset + self.types.size(ty).unwrap_or(0)))
+            .collect();
         let mut overlapped: Vec<bool> = vec![false; ranges.len()];
         for (index, (object, range)) in ranges.iter().enumerate() {
-            let count = ranges[index + 1..].iter().take_while(|next| next.0 == *object && next.1.start < range.end).count();
+            let count =
+                ranges[index + 1..].iter().take_while(|next| next.0 == *object && next.1.start < range.end).count();
             overlapped[index..=index + count].iter_mut().for_each(|it| *it |= count > 0);
         }
         for (((cell, (ty, blur)), (object, range)), is_overlapped) in cells.into_iter().zip(ranges).zip(overlapped) {
-            let read = |arrival: &Arrival| self.cells_in(&arrival.memory, object)?.read(range.start, range.end - range.start, ty, self.types);
+            let read = |arrival: &Arrival| {
+                self.cells_in(&arrival.memory, object)?.read(range.start, range.end - range.start, ty, self.types)
+            };
             let blur = arrivals.iter().try_fold(blur, |blur, arrival| Some(blur.or(read(arrival)?)));
             let is_forgotten = widening.forgotten.get(&object).is_some_and(|it| it.overlaps(&range));
             match blur {
                 _ if !is_everywhere(object) => {}
                 Some(blur) if !is_forgotten && !is_overlapped && counts[&object] <= MOST_CELL_PARAMETERS => {
                     widening.cells.insert(cell, (ty, settle(blur)));
-                    let is_stored = |it: &Arrival| self.cells_in(&it.memory, object).is_some_and(|it| self.is_stored(it, range.clone()));
+                    let is_stored = |it: &Arrival| {
+                        self.cells_in(&it.memory, object).is_some_and(|it| self.is_stored(it, range.clone()))
+                    };
                     if arrivals.iter().any(is_stored) {
                         widening.store(object, range);
                     }
@@ -317,7 +335,7 @@ impl Evaluator<'_> {
             self.edit_cells(object, |cells| ranges.iter().for_each(|range| cells.remove(range.clone())));
         }
         for &object in &widening.escaped {
-            self.memory.objects.entry(object).and_modify(|contents| contents.has_escaped = true);
+            self.memory.escape(object);
         }
         for &object in &widening.partial {
             if arrivals.iter().any(|arrival| self.cells_in(&arrival.memory, object).is_none()) {
@@ -363,7 +381,9 @@ impl Evaluator<'_> {
     /// The objects of `target` that have escaped on the current path but not there.
     fn escaped_since(&self, target: &Memory) -> Vec<ObjectId> {
         let mut objects = differing_objects(target, &self.memory);
-        objects.retain(|object| self.memory.has_escaped(*object) && target.objects.get(object).is_some_and(|it| !it.has_escaped));
+        objects.retain(|object| {
+            self.memory.has_escaped(*object) && target.objects.get(object).is_some_and(|it| !it.has_escaped)
+        });
         objects
     }
 }

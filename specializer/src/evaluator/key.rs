@@ -6,9 +6,9 @@ use pefacts_ir::{Block, Body, Diagnostic, FunctionId, Span, Value, Variable};
 
 use super::Evaluator;
 use super::frame::{Arrival, Frame};
-use crate::{Context, Keying};
 use crate::datum::Datum;
 use crate::memory::{Memory, ObjectId};
+use crate::{Context, Keying};
 
 /// Something whose value can be in a key. Dropping a variable from the key drops all of its values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -39,10 +39,14 @@ impl Evaluator<'_> {
         let parts = values.iter().zip(data).filter_map(|(&value, &datum)| {
             let is_key = match frame.plan.keys[value] {
                 Keying::Never => false,
-                Keying::InShortLoop | Keying::InLoop => frame.shape.loop_of[value].is_none_or(|it| frame.shape.nest.contains(it, block)),
+                Keying::InShortLoop | Keying::InLoop => {
+                    frame.shape.loop_of[value].is_none_or(|it| frame.shape.nest.contains(it, block))
+                }
                 Keying::Always => true,
             };
-            let is_key = is_key || frame.is_tested(value) && (values.len() == 1 || frame.body.blocks[block].parameters.contains(&value));
+            let is_key = is_key
+                || frame.is_tested(value)
+                    && (values.len() == 1 || frame.body.blocks[block].parameters.contains(&value));
             (is_key && datum.is_known()).then(|| (KeyPart::of(frame.function, frame.body, value), datum))
         });
         parts.filter(|&(part, _)| self.may_key_on(part)).collect()
@@ -54,7 +58,9 @@ impl Evaluator<'_> {
             let datum = memory.objects.get(&object)?.cells.read(offset, self.types.size(ty)?, ty, self.types)?;
             let is_live = |&block| self.strategy.has_live_key(context, function, block, self.origin(object));
             let part = KeyPart::Cell(object, offset);
-            let is_key = datum.is_known() && self.may_key_on(part) && (self.is_argument_cursor(datum) || blocks.iter().any(is_live));
+            let is_key = datum.is_known()
+                && self.may_key_on(part)
+                && (self.is_argument_cursor(datum) || blocks.iter().any(is_live));
             is_key.then_some((part, datum))
         });
         parts.collect()
@@ -69,7 +75,11 @@ impl Evaluator<'_> {
     /// The key of a call on the current path, at the start of the callee.
     pub(super) fn entry_key(&mut self, context: Context, function: FunctionId, arguments: &[Datum]) -> Key {
         let (plan, body) = (self.plan(context, function), self.body(function));
-        let keyed = body.parameters().iter().zip(arguments).filter(|&(&parameter, datum)| plan.is_key(parameter) && datum.is_known());
+        let keyed = body
+            .parameters()
+            .iter()
+            .zip(arguments)
+            .filter(|&(&parameter, datum)| plan.is_key(parameter) && datum.is_known());
         let mut key: Key = keyed.map(|(&parameter, &datum)| (KeyPart::of(function, body, parameter), datum)).collect();
         key.extend(self.cell_key(context, function, &[Block::ENTRY], &self.memory));
         key
@@ -88,7 +98,8 @@ impl Evaluator<'_> {
 
     /// The parts of the key at a loop's header that are only worth a few copies.
     pub(super) fn weak_parts(&self, frame: &Frame, header: Block, memory: &Memory) -> Vec<KeyPart> {
-        let values = frame.body.blocks[header].parameters.iter().filter(|&&value| frame.plan.keys[value] == Keying::InShortLoop);
+        let values =
+            frame.body.blocks[header].parameters.iter().filter(|&&value| frame.plan.keys[value] == Keying::InShortLoop);
         let cells = memory.key_cells.iter().filter(|(_, (_, keying))| *keying == Keying::InShortLoop);
         let cells = cells.map(|(&(object, offset), _)| KeyPart::Cell(object, offset));
         values.map(|&value| KeyPart::of(frame.function, frame.body, value)).chain(cells).collect()
@@ -100,7 +111,12 @@ impl Evaluator<'_> {
     }
 
     /// Sorts paths by key, after dropping from the key whatever makes too many of them.
-    pub(super) fn group(&mut self, arrivals: Vec<Arrival>, span: Span, key: impl Fn(&Self, &Arrival) -> Key) -> Vec<Vec<Arrival>> {
+    pub(super) fn group(
+        &mut self,
+        arrivals: Vec<Arrival>,
+        span: Span,
+        key: impl Fn(&Self, &Arrival) -> Key,
+    ) -> Vec<Vec<Arrival>> {
         if arrivals.len() == 1 {
             return vec![arrivals];
         }

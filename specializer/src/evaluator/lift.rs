@@ -25,7 +25,7 @@ impl Evaluator<'_> {
         if self.objects[object].is_persistent {
             self.escape_persistent(vec![datum]);
         } else if !self.memory.has_escaped(object) {
-            self.memory.objects.entry(object).and_modify(|contents| contents.has_escaped = true);
+            self.memory.escape(object);
             self.variants.note_escape(object);
         }
     }
@@ -72,7 +72,9 @@ impl Evaluator<'_> {
         let (types, home) = (self.types, self.home(address.object));
         let object = &self.objects[address.object];
         let whole = object.ty.filter(|_| object.holds(address.offset, 0) && !object.is_punned);
-        let find = |fits: &dyn Fn(TypeId) -> bool| Path::find(types, whole?, address.offset as u64, fits).filter(|it| !it.is_unaligned);
+        let find = |fits: &dyn Fn(TypeId) -> bool| {
+            Path::find(types, whole?, address.offset as u64, fits).filter(|it| !it.is_unaligned)
+        };
         let exact = pointee.and_then(|pointee| find(&|ty| types.canonical(ty) == types.canonical(pointee)));
         // The compiler takes a pointer to a member to stay within it, so another type gets a pointer into the whole.
         let element = || match *types.kind(whole?) {
@@ -91,11 +93,16 @@ impl Evaluator<'_> {
         let data = &self.objects[object];
         match self.path_to(object, offset, ty).filter(|_| !data.is_punned) {
             Some(path) => {
-                let access = Access { may_alias: path.crosses_union, is_unaligned: path.is_unaligned, ..Access::default() };
+                let access =
+                    Access { may_alias: path.crosses_union, is_unaligned: path.is_unaligned, ..Access::default() };
                 (path.emit(types, &mut self.out, home), types.unqualified(path.ty), access)
             }
             None => {
-                let natural = if data.is_heap() { types.target.biggest_align } else { data.ty.and_then(|it| types.layout(it)).map_or(1, |it| it.align) };
+                let natural = if data.is_heap() {
+                    types.target.biggest_align
+                } else {
+                    data.ty.and_then(|it| types.layout(it)).map_or(1, |it| it.align)
+                };
                 let align = types.layout(ty).map_or(1, |layout| layout.align);
                 let is_unaligned = !offset.is_multiple_of(align) || natural < align;
                 let access = Access { may_alias: types.size(ty) != Some(1), is_unaligned, ..Access::default() };
@@ -107,7 +114,8 @@ impl Evaluator<'_> {
     fn path_to(&self, object: ObjectId, offset: u64, ty: TypeId) -> Option<Path> {
         let (types, whole) = (self.types, self.objects[object].ty?);
         let is_like = |part| types.have_same_bits(part, ty) && types.is_pointer(part) == types.is_pointer(ty);
-        Path::find(types, whole, offset, &|part| types.canonical(part) == types.canonical(ty)).or_else(|| Path::find(types, whole, offset, &is_like))
+        Path::find(types, whole, offset, &|part| types.canonical(part) == types.canonical(ty))
+            .or_else(|| Path::find(types, whole, offset, &is_like))
     }
 
     /// The object's address in the residual, where it now has to exist.
@@ -134,7 +142,11 @@ impl Evaluator<'_> {
             // It was a wrong guess that these need not exist. A silent stretch is given up for making code anyway.
             Identity::Heap(_) | Identity::Arguments { .. } | Identity::Borrowed { .. } | Identity::Pointee(_) => {
                 if self.silent.is_none() {
-                    let sites = if object.is_heap() { &mut self.lessons.real_allocations } else { &mut self.lessons.real_variadic_calls };
+                    let sites = if object.is_heap() {
+                        &mut self.lessons.real_allocations
+                    } else {
+                        &mut self.lessons.real_variadic_calls
+                    };
                     sites.insert(object.site);
                     self.lessons.is_pass_void = true;
                 }
@@ -154,7 +166,9 @@ impl Evaluator<'_> {
         let call = Call { callee, signature: self.program.functions[finder].symbol.ty, arguments: Vec::new() };
         let address = self.out.emit(Op::Call(Box::new(call)), ty);
         match self.types.pointee(ty).filter(|_| is_table) {
-            Some(table) => self.out.emit(Op::Load { address, access: Access::default() }, self.types.unqualified(table)),
+            Some(table) => {
+                self.out.emit(Op::Load { address, access: Access::default() }, self.types.unqualified(table))
+            }
             None => address,
         }
     }
@@ -184,7 +198,9 @@ impl Evaluator<'_> {
 
     pub(super) fn cell_name(&self, object: ObjectId, offset: u64) -> String {
         let name = self.object_name(object);
-        let path = self.objects[object].ty.and_then(|whole| Path::find(self.types, whole, offset, &|ty| !self.types.is_aggregate(ty)));
+        let path = self.objects[object]
+            .ty
+            .and_then(|whole| Path::find(self.types, whole, offset, &|ty| !self.types.is_aggregate(ty)));
         path.map_or(name.clone(), |path| path.name(self.types, &name))
     }
 

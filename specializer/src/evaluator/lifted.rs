@@ -7,7 +7,7 @@ use pefacts_ir::{Address as Target, Data, Diagnostic, FunctionId, GlobalId, Qual
 use super::Evaluator;
 use crate::datum::Datum;
 use crate::memory::{Content, Identity, ObjectId};
-use crate::residual::{Evaluation, Symbol, reachable};
+use crate::residual::{Assumption, Evaluation, Symbol, reachable};
 
 impl Evaluator<'_> {
     /// The global that stands for a heap object of the static expressions. It gets its data at the end.
@@ -54,37 +54,60 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn finish(mut self, entry: FunctionId) -> Result<Evaluation, Diagnostic> {
-        let generic = self.generic_uses.iter().chain(&self.lessons.escaped_functions).map(|&function| Symbol::Function(function));
+        let generic =
+            self.generic_uses.iter().chain(&self.lessons.escaped_functions).map(|&function| Symbol::Function(function));
         let generic = reachable(generic, |symbol| symbol.references(self.program));
         self.refuse_freeing_static_data(&generic)?;
 
         let rewritten = self.statics.rewritten.clone().into_iter();
-        let mut data: BTreeMap<GlobalId, Data> = rewritten.map(|global| (global, self.initial_data(ObjectId::of_global(global)))).collect();
+        let mut data: BTreeMap<GlobalId, Data> =
+            rewritten.map(|global| (global, self.initial_data(ObjectId::of_global(global)))).collect();
         loop {
-            let due: Vec<_> = self.lifted.iter().filter(|(_, global)| !data.contains_key(global)).map(|(&object, &global)| (object, global)).collect();
+            let due: Vec<_> = self
+                .lifted
+                .iter()
+                .filter(|(_, global)| !data.contains_key(global))
+                .map(|(&object, &global)| (object, global))
+                .collect();
             if due.is_empty() {
                 break;
             }
             data.extend(due.into_iter().map(|(object, global)| (global, self.initial_data(object))));
         }
 
+        if self.is_exhausted() {
+            self.lessons
+                .notes
+                .push(Diagnostic::note("the budget of steps ran out, so part of the code is left generic"));
+        }
+        for &object in self.statics.promised.keys().filter(|&&object| !self.is_read_only(object)).collect::<Vec<_>>() {
+            self.assumptions.insert(match self.statics.assigned.contains_key(&object) {
+                true => Assumption::GlobalIsUnchanged(self.object_name(object).into()),
+                false => Assumption::StaticDataIsUnchanged,
+            });
+        }
         let globals_where = |holds: &dyn Fn(GlobalId, ObjectId) -> bool| -> BTreeSet<GlobalId> {
             self.program.globals.keys().filter(|&global| holds(global, ObjectId::of_global(global))).collect()
         };
-        let may_leave = |object| self.lessons.escaped.contains(&object) && self.origins(object).any(|origin| self.effects.has_escaped(origin));
-        if self.is_exhausted() {
-            self.lessons.notes.push(Diagnostic::note("the budget of steps ran out, so part of the code is left generic"));
-        }
+        let may_leave = |object| {
+            self.lessons.escaped.contains(&object)
+                && self.origins(object).any(|origin| self.effects.has_escaped(origin))
+        };
         Ok(Evaluation {
             entry,
             data,
-            unwritten: globals_where(&|global, object| self.program.is_read_only(global) || self.is_never_written(object)),
+            unwritten: globals_where(&|global, object| {
+                self.program.is_read_only(global) || self.is_never_written(object)
+            }),
             identified: globals_where(&|_, object| may_leave(object) || self.compared.contains(&object)),
             changed: globals_where(&|_, object| self.statics.changed.contains(&object)),
-            promised: globals_where(&|global, object| self.statics.promised.contains_key(&object) && !self.program.is_read_only(global)),
+            promised: globals_where(&|global, object| {
+                self.statics.promised.contains_key(&object) && !self.program.is_read_only(global)
+            }),
             additions: self.additions,
             evaluated: self.evaluated,
             computed_gotos: self.computed_gotos,
+            assumptions: self.assumptions,
             notes: self.lessons.notes,
         })
     }

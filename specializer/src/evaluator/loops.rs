@@ -62,7 +62,8 @@ impl<'a> Evaluator<'a> {
     pub(super) fn run_loop(&mut self, frame: &mut Frame<'a>, header: Block) {
         let positions = frame.shape.nest.loops[header].as_ref().map_or(0..0, |it| it.positions.clone());
         let mut outside = std::mem::take(&mut frame.waiting);
-        let entries = Waiting { at: outside.at.extract_if(positions.clone(), |_, _| true).collect(), returned: Vec::new() };
+        let entries =
+            Waiting { at: outside.at.extract_if(positions.clone(), |_, _| true).collect(), returned: Vec::new() };
         let entries = self.run_static_entries(frame, header, entries, &mut outside);
 
         let checkpoint = self.checkpoint(entries.at.values().flatten().map(|arrival| arrival.block));
@@ -74,7 +75,9 @@ impl<'a> Evaluator<'a> {
             match outcome {
                 Attempt::Settled => break,
                 Attempt::Widened(_) if attempt < MOST_ATTEMPTS => {}
-                Attempt::Widened(keys) => self.lessons.dropped_keys.extend(keys.iter().flatten().map(|&(part, _)| part)),
+                Attempt::Widened(keys) => {
+                    self.lessons.dropped_keys.extend(keys.iter().flatten().map(|&(part, _)| part))
+                }
                 Attempt::NotWorthIt(parts) => self.lessons.dropped_keys.extend(parts),
                 Attempt::OverBudget(keys) => {
                     let names = self.drop_most_varied(&keys);
@@ -89,7 +92,13 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Runs the loop to its end for each path on which that makes no code, and returns the other paths.
-    fn run_static_entries(&mut self, frame: &mut Frame<'a>, header: Block, mut entries: Waiting, exits: &mut Waiting) -> Waiting {
+    fn run_static_entries(
+        &mut self,
+        frame: &mut Frame<'a>,
+        header: Block,
+        mut entries: Waiting,
+        exits: &mut Waiting,
+    ) -> Waiting {
         let position = frame.shape.nest.position[header];
         for group in entries.at.remove(&position).map_or(Vec::new(), |it| self.group_at_block(frame, header, it)) {
             let arrival = self.merge(group, &Carried::at(frame, header));
@@ -152,7 +161,9 @@ impl<'a> Evaluator<'a> {
     pub(super) fn loop_variables(&self, frame: &Frame, header: Block) -> String {
         let data = &frame.body.blocks[header];
         let tested = matches!(data.terminator, Terminator::Branch { .. }).then(|| data.terminator.operand()).flatten();
-        self.describe_parts(data.parameters.iter().copied().chain(tested).map(|value| KeyPart::of(frame.function, frame.body, value)))
+        self.describe_parts(
+            data.parameters.iter().copied().chain(tested).map(|value| KeyPart::of(frame.function, frame.body, value)),
+        )
     }
 }
 

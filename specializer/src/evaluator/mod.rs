@@ -51,7 +51,7 @@ use crate::effects::Site;
 use crate::memory::{Memory, ObjectId, Objects};
 use crate::residual::{Additions, Builder};
 use crate::strategy::{Context, Plan};
-use crate::{Effects, Request, Strategy};
+use crate::{Assumption, Effects, Request, Strategy};
 
 struct Evaluator<'a> {
     program: &'a Program,
@@ -108,6 +108,7 @@ struct Evaluator<'a> {
     compared: BTreeSet<ObjectId>,
     /// For each object, the last silent stretch that wrote it.
     silent_writers: SecondaryMap<ObjectId, Option<u64>>,
+    assumptions: BTreeSet<Assumption>,
     allocations: u32,
     dynamic_branches: u64,
     /// Branches decided and library calls run: what specializing has gained.

@@ -59,13 +59,20 @@ impl Pattern {
             let other = other.loans.get(&number).filter(|other| (other.size, other.ty) == (loan.size, loan.ty))?;
             let cells = loan.cells.iter().filter(|&(offset, cell)| other.cells.get(offset) == Some(cell));
             let (is_punned, may_be_null) = (loan.is_punned || other.is_punned, loan.may_be_null || other.may_be_null);
-            Some((number, Loan { cells: cells.map(|(&offset, &cell)| (offset, cell)).collect(), is_punned, may_be_null, ..*loan }))
+            Some((
+                number,
+                Loan { cells: cells.map(|(&offset, &cell)| (offset, cell)).collect(), is_punned, may_be_null, ..*loan },
+            ))
         });
         let loans: BTreeMap<u32, Loan> = loans.collect();
         let arguments = self.arguments.iter().zip(&other.arguments).map(|pair| match pair {
-            (Argument::Pointer { target: Target::Lent(number), .. }, _) if !loans.contains_key(number) => Argument::Dynamic,
+            (Argument::Pointer { target: Target::Lent(number), .. }, _) if !loans.contains_key(number) => {
+                Argument::Dynamic
+            }
             (own, other) if own == other => *own,
-            (&Argument::Pointer { target, extent, .. }, &Argument::Pointer { target: same, extent: other, .. }) if target == same => {
+            (&Argument::Pointer { target, extent, .. }, &Argument::Pointer { target: same, extent: other, .. })
+                if target == same =>
+            {
                 Argument::Pointer { target, offset: None, extent: if extent == other { extent } else { Extent::WHOLE } }
             }
             _ => Argument::Dynamic,
@@ -80,7 +87,10 @@ impl Pattern {
     /// Whether the two point to the same places in what is lent.
     pub fn lends_like(&self, other: &Pattern) -> bool {
         let is_lent = |argument: &Argument| matches!(argument, Argument::Pointer { target: Target::Lent(_), .. });
-        self.arguments.iter().zip(&other.arguments).all(|(own, other)| own == other || !(is_lent(own) && is_lent(other)))
+        self.arguments
+            .iter()
+            .zip(&other.arguments)
+            .all(|(own, other)| own == other || !(is_lent(own) && is_lent(other)))
     }
 
     pub fn assumes_nothing(&self) -> bool {
@@ -103,7 +113,12 @@ impl Evaluator<'_> {
     }
 
     /// All that is known of a call on the current path, and the object of each loan.
-    pub(super) fn pattern_of(&self, function: FunctionId, context: Context, data: &[Datum]) -> (Pattern, BTreeMap<u32, ObjectId>) {
+    pub(super) fn pattern_of(
+        &self,
+        function: FunctionId,
+        context: Context,
+        data: &[Datum],
+    ) -> (Pattern, BTreeMap<u32, ObjectId>) {
         let mut lent: BTreeMap<u32, ObjectId> = BTreeMap::new();
         let arguments = data.iter().zip(0..).map(|(&datum, position)| {
             let Some((object, extent)) = datum.provenance() else {
@@ -126,10 +141,13 @@ impl Evaluator<'_> {
     }
 
     fn loan(&self, object: ObjectId) -> Loan {
-        let known = self.cells(object).into_iter().flat_map(|cells| cells.iter()).filter_map(|(offset, cell)| match cell.content {
-            Content::Scalar(datum, ty) if self.is_portable(datum) => Some((offset, (datum, ty))),
-            _ => None,
-        });
+        let known =
+            self.cells(object).into_iter().flat_map(|cells| cells.iter()).filter_map(|(offset, cell)| {
+                match cell.content {
+                    Content::Scalar(datum, ty) if self.is_portable(datum) => Some((offset, (datum, ty))),
+                    _ => None,
+                }
+            });
         let data = &self.objects[object];
         let cells = known.take(MOST_KNOWN_CELLS).collect();
         Loan { size: data.size, ty: data.ty, is_punned: data.is_punned, may_be_null: data.may_be_null, cells }

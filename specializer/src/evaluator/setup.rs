@@ -61,12 +61,18 @@ impl<'a> Evaluator<'a> {
     fn run_setup(&mut self, setup: FunctionId) -> Result<Vec<Given>, Diagnostic> {
         let mut frame = self.enter(setup, Context::default());
         let body = frame.body;
-        let arguments: Vec<Datum> = body.parameters().iter().zip(0..).map(|(&it, position)| self.setup_argument(position, body.ty(it))).collect();
+        let arguments: Vec<Datum> = body
+            .parameters()
+            .iter()
+            .zip(0..)
+            .map(|(&it, position)| self.setup_argument(position, body.ty(it)))
+            .collect();
         self.bind(&mut frame, body.parameters(), &arguments);
         let limits = self.limits(self.request.budgets.static_steps);
         self.finish_silently(&mut frame, limits).map_err(|stuck| self.explain(stuck))?;
 
-        let given: Vec<Given> = (0..arguments.len()).map(|position| self.given(&frame, position, arguments[position])).collect();
+        let given: Vec<Given> =
+            (0..arguments.len()).map(|position| self.given(&frame, position, arguments[position])).collect();
         self.destroy_locals(&frame);
         self.leave(frame);
 
@@ -77,7 +83,9 @@ impl<'a> Evaluator<'a> {
             Given::Record(cells) => has_unknown(&mut cells.iter().map(|(_, cell)| cell)),
             Given::Nothing | Given::Pointee(_) => false,
         });
-        if is_given_unknown || has_unknown(&mut self.memory.objects.values().flat_map(|it| it.cells.iter()).map(|(_, cell)| cell)) {
+        if is_given_unknown
+            || has_unknown(&mut self.memory.objects.values().flat_map(|it| it.cells.iter()).map(|(_, cell)| cell))
+        {
             let span = body.instructions().last().map(|last| body.values[last].span).unwrap_or_default();
             return Err(Diagnostic::error("a static value uses a parameter that has no static value yet").at(span));
         }
@@ -157,7 +165,9 @@ impl<'a> Evaluator<'a> {
     fn explain(&self, stuck: Stuck) -> Diagnostic {
         let problem = match stuck.cause {
             Cause::OutOfSteps => format!("does not end within {} steps", self.request.budgets.static_steps),
-            Cause::TooDeep(function) => format!("recurses without end in `{}`", self.program.functions[function].symbol.name),
+            Cause::TooDeep(function) => {
+                format!("recurses without end in `{}`", self.program.functions[function].symbol.name)
+            }
             Cause::Branch => "tests a value that is not known, or reaches code that is marked unreachable".to_owned(),
             Cause::Instruction(site) => {
                 let body = self.body(site.function);
@@ -167,12 +177,15 @@ impl<'a> Evaluator<'a> {
                             let name = plain_name(&self.program.functions[callee].symbol.name);
                             format!("calls `{name}`, which cannot run at specialization time with these arguments")
                         }
-                        _ => "calls through a pointer that leads to no function that can run at specialization time".to_owned(),
+                        _ => "calls through a pointer that leads to no function that can run at specialization time"
+                            .to_owned(),
                     },
                     Op::Load { .. } | Op::Store { .. } | Op::Copy { .. } | Op::Clear { .. } => {
                         "accesses memory that is out of bounds, freed, or not known at specialization time".to_owned()
                     }
-                    Op::Binary(..) => "divides by zero, shifts too far, or computes with a value that is not known".to_owned(),
+                    Op::Binary(..) => {
+                        "divides by zero, shifts too far, or computes with a value that is not known".to_owned()
+                    }
                     _ => "does something that cannot be done at specialization time".to_owned(),
                 }
             }

@@ -53,7 +53,11 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Runs `stretch` from the current path. If it gets stuck, all is as it was.
-    fn attempt<T>(&mut self, place: u64, stretch: impl FnOnce(&mut Self, Limits) -> Result<T, Stuck>) -> Result<T, Option<Cause>> {
+    fn attempt<T>(
+        &mut self,
+        place: u64,
+        stretch: impl FnOnce(&mut Self, Limits) -> Result<T, Stuck>,
+    ) -> Result<T, Option<Cause>> {
         let budget = self.request.budgets.static_steps;
         if self.lessons.not_static.contains(&place) || self.static_steps >= budget || self.is_cautious {
             return Err(None);
@@ -85,7 +89,10 @@ impl<'a> Evaluator<'a> {
             Ok(Exit::Edge(edge)) => self.send(frame, edge),
             Ok(Exit::Return(result)) => frame.waiting.returned.push(self.suspend(result.into_iter().collect())),
             Err(Some(Cause::OutOfSteps)) => {
-                let message = format!("this static loop over {} runs too long; it is left to run time", self.loop_variables(frame, header));
+                let message = format!(
+                    "this static loop over {} runs too long; it is left to run time",
+                    self.loop_variables(frame, header)
+                );
                 self.lessons.note(Diagnostic::note(message).at(frame.body.blocks[header].span));
             }
             Err(_) => {}
@@ -94,16 +101,34 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The result of a call, if running it makes no code.
-    pub(super) fn run_static_call(&mut self, frame: &Frame, call: Value, callee: FunctionId, arguments: &[Datum]) -> Option<Datum> {
-        let result = self.attempt(extend_name(frame.place, call), |this, limits| this.call_silently(frame, call, callee, arguments, limits));
+    pub(super) fn run_static_call(
+        &mut self,
+        frame: &Frame,
+        call: Value,
+        callee: FunctionId,
+        arguments: &[Datum],
+    ) -> Option<Datum> {
+        let result = self.attempt(extend_name(frame.place, call), |this, limits| {
+            this.call_silently(frame, call, callee, arguments, limits)
+        });
         if let Err(Some(Cause::OutOfSteps | Cause::TooDeep(_))) = result {
             let (name, span) = (&self.program.functions[callee].symbol.name, frame.body.values[call].span);
-            self.lessons.note(Diagnostic::note(format!("this static call of `{name}` runs too long; it is left to run time")).at(span));
+            self.lessons.note(
+                Diagnostic::note(format!("this static call of `{name}` runs too long; it is left to run time"))
+                    .at(span),
+            );
         }
         result.ok()
     }
 
-    fn call_silently(&mut self, caller: &Frame, call: Value, callee: FunctionId, arguments: &[Datum], limits: Limits) -> Result<Datum, Stuck> {
+    fn call_silently(
+        &mut self,
+        caller: &Frame,
+        call: Value,
+        callee: FunctionId,
+        arguments: &[Datum],
+        limits: Limits,
+    ) -> Result<Datum, Stuck> {
         let span = caller.body.values[call].span;
         let stuck = |cause| Stuck { cause, span, call: span };
         if !self.is_setting_up && (self.must_stay_generic(callee) || caller.plan.kept_calls.contains(call)) {
@@ -128,7 +153,13 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Runs from `block` until the function returns, or control leaves the loop with the header `within`.
-    fn run_silently(&mut self, frame: &mut Frame<'a>, mut block: Block, within: Option<Block>, limits: Limits) -> Result<Exit<'a>, Stuck> {
+    fn run_silently(
+        &mut self,
+        frame: &mut Frame<'a>,
+        mut block: Block,
+        within: Option<Block>,
+        limits: Limits,
+    ) -> Result<Exit<'a>, Stuck> {
         let stuck = |cause, span| Stuck { cause, span, call: span };
         loop {
             let data = &frame.body.blocks[block];
@@ -149,7 +180,9 @@ impl<'a> Evaluator<'a> {
             }
             let edge = match (self.decide(frame, &data.terminator), &data.terminator) {
                 _ if self.out.size != limits.size => None,
-                (None, Terminator::Return(result)) => return Ok(Exit::Return(result.map(|value| self.get(frame, value)))),
+                (None, Terminator::Return(result)) => {
+                    return Ok(Exit::Return(result.map(|value| self.get(frame, value))));
+                }
                 (edge, _) => edge,
             };
             let edge = edge.ok_or_else(|| stuck(Cause::Branch, data.terminator_span))?;

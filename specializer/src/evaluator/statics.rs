@@ -69,7 +69,9 @@ impl Evaluator<'_> {
             let pointer = |datum| Content::Scalar(datum, TypeId::VOID_POINTER);
             let content = match (relocation.target, numbered(relocation)) {
                 (_, Some((_, number))) => Content::Bytes { blob: number.to_le_bytes().into(), start: 0 },
-                (Target::Global(global), _) => pointer(Datum::Address(Address::of(ObjectId::of_global(global)).plus(relocation.addend))),
+                (Target::Global(global), _) => {
+                    pointer(Datum::Address(Address::of(ObjectId::of_global(global)).plus(relocation.addend)))
+                }
                 (Target::Function(function), _) if relocation.addend == 0 => pointer(Datum::Function(function)),
                 _ => {
                     cells.remove(relocation.offset..relocation.offset + size);
@@ -84,7 +86,9 @@ impl Evaluator<'_> {
     /// Makes static all that these values reach.
     pub(super) fn promise_reachable(&mut self, mut unvisited: Vec<Datum>) {
         while let Some(datum) = unvisited.pop() {
-            let Some((object, _)) = datum.provenance().filter(|&(object, _)| !self.objects[object].is_untracked) else { continue };
+            let Some((object, _)) = datum.provenance().filter(|&(object, _)| !self.objects[object].is_untracked) else {
+                continue;
+            };
             if insert(self.statics.promised.entry(object).or_default(), EVERYTHING) {
                 unvisited.extend(self.statics.initial[object].iter().filter_map(|(_, cell)| cell.datum()));
             }
@@ -98,7 +102,12 @@ impl Evaluator<'_> {
         let constant: Vec<ObjectId> = constant.map(ObjectId::of_global).collect();
         let statics = &mut self.statics;
         statics.fixed.clear();
-        for (object, ranges) in statics.promised.iter().map(|(&object, ranges)| (object, ranges)).chain(constant.into_iter().map(|it| (it, &whole))) {
+        for (object, ranges) in statics
+            .promised
+            .iter()
+            .map(|(&object, ranges)| (object, ranges))
+            .chain(constant.into_iter().map(|it| (it, &whole)))
+        {
             let mut cells = statics.initial[object].clone();
             let written = self.lessons.written.get(&object).into_iter().flat_map(|ranges| ranges.iter().cloned());
             ranges.gaps(&EVERYTHING).chain(written).for_each(|range| cells.remove(range));
@@ -108,7 +117,8 @@ impl Evaluator<'_> {
 
     fn is_constant(&self, global: GlobalId) -> bool {
         let is_unwritten = self.effects.is_constant(global) && !self.statics.distrusts_effects;
-        self.program.is_read_only(global) || is_unwritten && !self.statics.changed.contains(&ObjectId::of_global(global))
+        self.program.is_read_only(global)
+            || is_unwritten && !self.statics.changed.contains(&ObjectId::of_global(global))
     }
 
     pub(super) fn is_read_only(&self, object: ObjectId) -> bool {
@@ -125,7 +135,8 @@ impl Evaluator<'_> {
         self.lessons.is_pass_void = true;
         // The analyses see a static pointer's target and this global as two objects.
         let is_global = matches!(self.objects[object].identity, Identity::Global(_));
-        let is_aliased = is_global && self.statics.promised.contains_key(&object) && !self.statics.assigned.contains_key(&object);
+        let is_aliased =
+            is_global && self.statics.promised.contains_key(&object) && !self.statics.assigned.contains_key(&object);
         self.statics.distrusts_effects |= is_aliased && !self.is_read_only(object);
     }
 
@@ -142,7 +153,10 @@ impl Evaluator<'_> {
             if let Datum::Function(function) = datum {
                 self.lessons.escaped_functions.insert(function);
             }
-            let Some((object, _)) = datum.provenance().filter(|&(object, _)| self.lessons.escaped.insert(object)) else { continue };
+            let Some((object, _)) = datum.provenance().filter(|&(object, _)| self.lessons.escaped.insert(object))
+            else {
+                continue;
+            };
             // Until now its pending cells were kept across unknown accesses.
             self.lessons.is_pass_void |= self.objects[object].is_heap() && self.lessons.written.contains_key(&object);
             unvisited.extend(self.statics.initial[object].iter().filter_map(|(_, cell)| cell.datum()));
@@ -151,13 +165,18 @@ impl Evaluator<'_> {
 
     /// Finds the static data that a store through an unknown pointer, or generic code, may have written.
     pub(super) fn check_promises(&mut self) {
-        let generic = self.generic_uses.iter().chain(&self.lessons.escaped_functions).map(|&function| Symbol::Function(function));
+        let generic =
+            self.generic_uses.iter().chain(&self.lessons.escaped_functions).map(|&function| Symbol::Function(function));
         let named = reachable(generic, |symbol| symbol.references(self.program)).into_iter().filter_map(Symbol::global);
         self.escape_persistent(named.map(|global| Datum::Address(Address::of(ObjectId::of_global(global)))).collect());
 
-        let exposed = self.statics.promised.keys().filter(|&&it| self.lessons.escaped.contains(&it) && !self.is_read_only(it));
+        let exposed =
+            self.statics.promised.keys().filter(|&&it| self.lessons.escaped.contains(&it) && !self.is_read_only(it));
         let exposed: Vec<ObjectId> = exposed.copied().collect();
-        let writers = self.unknown_writes.iter().filter(|&(&site, &callee)| callee != Callee::External && self.may_write_origin(site, Origin::StaticData));
+        let writers = self
+            .unknown_writes
+            .iter()
+            .filter(|&(&site, &callee)| callee != Callee::External && self.may_write_origin(site, Origin::StaticData));
         let writers: Vec<_> = writers.map(|(&site, _)| site).collect();
         for object in exposed {
             let is_written_by_name = match self.objects[object].identity {
@@ -176,9 +195,13 @@ impl Evaluator<'_> {
 
     /// Static heap data becomes a global of the residual, which must then never reach `free` or `realloc`.
     pub(super) fn refuse_freeing_static_data(&self, generic: &BTreeSet<Symbol>) -> Result<(), Diagnostic> {
-        let Some(&object) = self.lessons.escaped.iter().find(|&&object| self.objects[object].is_heap()) else { return Ok(()) };
+        let Some(&object) = self.lessons.escaped.iter().find(|&&object| self.objects[object].is_heap()) else {
+            return Ok(());
+        };
         let bodies = self.program.functions.iter().filter(|&(id, _)| generic.contains(&Symbol::Function(id)));
-        let generic_sites = bodies.flat_map(|(function, data)| data.body.iter().flat_map(Body::instructions).map(move |instruction| Site { function, instruction }));
+        let generic_sites = bodies.flat_map(|(function, data)| {
+            data.body.iter().flat_map(Body::instructions).map(move |instruction| Site { function, instruction })
+        });
         let is_release = |site: &Site| {
             let body = self.body(site.function);
             matches!(body.op(site.instruction), Op::Call(call) if matches!(*body.op(call.callee), Op::FunctionAddress(it) if self.is_release(it)))

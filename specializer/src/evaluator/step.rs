@@ -42,7 +42,9 @@ impl<'a> Evaluator<'a> {
             }
             Op::Offset { base, element, index } => self.offset(get(base), element, typed(index), ty),
             Op::Difference { left, right, element } => self.difference(get(left), get(right), element, ty),
-            Op::Load { address, access } if self.types.is_aggregate(ty) => self.load_record(site, get(address), ty, access),
+            Op::Load { address, access } if self.types.is_aggregate(ty) => {
+                self.load_record(site, get(address), ty, access)
+            }
             Op::Load { address, access } => self.load(site, get(address), ty, access),
             Op::Store { address, value, access } => {
                 let (pointer, (datum, ty)) = (get(address), typed(value));
@@ -61,9 +63,13 @@ impl<'a> Evaluator<'a> {
                 self.clear(site, get(to), ty);
                 return Step::Continue;
             }
-            Op::StackAllocate { size, align, is_scoped } => self.stack_allocate(frame, instruction, typed(size), align, is_scoped),
+            Op::StackAllocate { size, align, is_scoped } => {
+                self.stack_allocate(frame, instruction, typed(size), align, is_scoped)
+            }
             Op::Call(ref call) => return self.start_call(frame, instruction, call),
-            Op::VaStart { .. } | Op::VaArg { .. } | Op::VaCopy { .. } | Op::VaEnd { .. } => self.variadic_step(frame, instruction),
+            Op::VaStart { .. } | Op::VaArg { .. } | Op::VaCopy { .. } | Op::VaEnd { .. } => {
+                self.variadic_step(frame, instruction)
+            }
             Op::Opaque(ref opaque) => self.opaque(frame, site, opaque, ty),
             Op::Constant(_)
             | Op::Undefined
@@ -83,9 +89,13 @@ impl<'a> Evaluator<'a> {
         if is_static_assignment || frame.plan.is_key(store) {
             let size = self.types.size(ty).unwrap_or(0);
             match self.locate(pointer, size) {
-                Some((object, offset)) if is_static_assignment => self.note_static_assignment(object, offset..offset + size),
+                Some((object, offset)) if is_static_assignment => {
+                    self.note_static_assignment(object, offset..offset + size)
+                }
                 Some((object, offset)) => {
-                    for (offset, cell) in self.known_cells(pointer, size).0.into_iter().map(|(within, cell)| (offset + within, cell)) {
+                    for (offset, cell) in
+                        self.known_cells(pointer, size).0.into_iter().map(|(within, cell)| (offset + within, cell))
+                    {
                         if let Content::Scalar(_, ty) = cell.content {
                             self.make_key_cell(object, offset, ty, frame.plan.keys[store]);
                         }
@@ -97,9 +107,18 @@ impl<'a> Evaluator<'a> {
         Step::Continue
     }
 
-    fn stack_allocate(&mut self, frame: &mut Frame, allocation: Value, (size, size_type): Typed, align: u64, is_scoped: bool) -> Datum {
+    fn stack_allocate(
+        &mut self,
+        frame: &mut Frame,
+        allocation: Value,
+        (size, size_type): Typed,
+        align: u64,
+        is_scoped: bool,
+    ) -> Datum {
         let ty = frame.body.ty(allocation);
-        let known = size.bits().filter(|&size| size > 0 && size <= LARGEST_TRACKED_SIZE.into() && (is_scoped || self.is_setting_up));
+        let known = size
+            .bits()
+            .filter(|&size| size > 0 && size <= LARGEST_TRACKED_SIZE.into() && (is_scoped || self.is_setting_up));
         let Some(size) = known.map(|size| size as u64) else {
             let size = self.lift(size, size_type);
             return Datum::Residual(self.out.emit(Op::StackAllocate { size, align, is_scoped }, ty));
@@ -111,8 +130,11 @@ impl<'a> Evaluator<'a> {
             pefacts_ir::TypeKind::Array { element, length: None } => Some(element),
             _ => None,
         });
-        let fits = |&element: &TypeId| !self.types.is_void(element) && self.types.size(element).is_some_and(|it| it > 0 && size.is_multiple_of(it));
-        let element = element.last().filter(fits).map_or(TypeId::UNSIGNED_CHAR, |element| self.types.unqualified(element));
+        let fits = |&element: &TypeId| {
+            !self.types.is_void(element) && self.types.size(element).is_some_and(|it| it > 0 && size.is_multiple_of(it))
+        };
+        let element =
+            element.last().filter(fits).map_or(TypeId::UNSIGNED_CHAR, |element| self.types.unqualified(element));
         let array = self.types.array_of(element, Some(size / self.types.size(element).unwrap_or(1)));
         let identity = Identity::Array { function: frame.function, allocation, depth: frame.depth, size };
         let align = Some(align).filter(|&align| self.types.layout(array).is_some_and(|layout| layout.align < align));
@@ -125,7 +147,11 @@ impl<'a> Evaluator<'a> {
     }
 
     fn opaque(&mut self, frame: &Frame, site: Site, opaque: &Opaque, ty: TypeId) -> Datum {
-        let operands = opaque.operands.iter().map(|&operand| self.lift(self.get(frame, operand), frame.body.ty(operand))).collect();
+        let operands = opaque
+            .operands
+            .iter()
+            .map(|&operand| self.lift(self.get(frame, operand), frame.body.ty(operand)))
+            .collect();
         if opaque.effect != OpaqueEffect::None {
             self.synchronize(site, Reach::Everything);
         }

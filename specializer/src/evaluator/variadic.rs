@@ -39,7 +39,9 @@ impl Evaluator<'_> {
                 }
             }
             Op::VaArg { .. } => {
-                if let Some((cursor, argument)) = self.cursor(lists[0]).and_then(|it| Some((it, self.argument_at(it, data.ty)?))) {
+                if let Some((cursor, argument)) =
+                    self.cursor(lists[0]).and_then(|it| Some((it, self.argument_at(it, data.ty)?)))
+                {
                     self.set_cursor(site, lists[0], cursor.plus(STRIDE as i64));
                     return argument;
                 }

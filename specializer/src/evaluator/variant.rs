@@ -113,7 +113,8 @@ impl<'a> Evaluator<'a> {
             let dynamic = call.arguments.iter().zip(&pattern.arguments).filter(|(_, it)| **it == Argument::Dynamic);
             dynamic.for_each(|(&datum, _)| self.escape(datum));
             for (number, usage) in &usages {
-                let ranges = usage.reads.iter().chain(usage.writes.iter()).cloned().chain(usage.escapes.then_some(EVERYTHING));
+                let ranges =
+                    usage.reads.iter().chain(usage.writes.iter()).cloned().chain(usage.escapes.then_some(EVERYTHING));
                 ranges.for_each(|range| self.expose(lent[number], range));
             }
             self.flush_for(site, reach);
@@ -125,7 +126,9 @@ impl<'a> Evaluator<'a> {
         let Variant { function, result, ref pattern, .. } = self.variants.all[index];
         let arguments = parameters(pattern).into_iter().map(|parameter| match parameter {
             Parameter::Argument(position) => self.peek(call.arguments[position], body.ty(body.parameters()[position])),
-            Parameter::Loan(number) => self.peek(Datum::Address(Address::of(lent[&number])), self.loan_type(self.objects[lent[&number]].ty)),
+            Parameter::Loan(number) => {
+                self.peek(Datum::Address(Address::of(lent[&number])), self.loan_type(self.objects[lent[&number]].ty))
+            }
         });
         let arguments = arguments.collect();
         for (number, usage) in &usages {
@@ -139,7 +142,8 @@ impl<'a> Evaluator<'a> {
 
         let signature = self.additions.function(function).symbol.ty;
         let callee = self.out.emit(Op::FunctionAddress(function), self.types.pointer_to(signature));
-        let value = self.out.emit(Op::Call(Box::new(Call { callee, signature, arguments })), self.result_type(call.callee));
+        let value =
+            self.out.emit(Op::Call(Box::new(Call { callee, signature, arguments })), self.result_type(call.callee));
         result.unwrap_or(Datum::Residual(value))
     }
 
@@ -150,15 +154,20 @@ impl<'a> Evaluator<'a> {
             actual.loans.clear();
         }
         let family = Family { function: call.callee, key: call.key.clone() };
-        let learned = self.lessons.patterns.get(&family).and_then(|patterns| patterns.iter().rev().find(|it| it.covers(&actual)));
+        let learned =
+            self.lessons.patterns.get(&family).and_then(|patterns| patterns.iter().rev().find(|it| it.covers(&actual)));
         let wanted = learned.cloned().unwrap_or(actual);
         // Contexts only choose advice, so one variant serves them all.
         let variants = self.variants.of(call.callee);
-        if let Some(made) = variants.clone().find(|it| it.pattern.arguments == wanted.arguments && it.pattern.loans == wanted.loans) {
+        if let Some(made) =
+            variants.clone().find(|it| it.pattern.arguments == wanted.arguments && it.pattern.loans == wanted.loans)
+        {
             return Some(made.pattern.clone());
         }
         let budgets = self.request.budgets;
-        if variants.clone().count() >= budgets.loop_copies / 4 || self.variants.open_keys(call.callee).count() >= budgets.unfolding_depth as usize {
+        if variants.clone().count() >= budgets.loop_copies / 4
+            || self.variants.open_keys(call.callee).count() >= budgets.unfolding_depth as usize
+        {
             let keys: Vec<Key> = variants.map(|variant| variant.key.clone()).collect();
             self.stop_recursion(call, Some(&keys));
             return None;
@@ -193,14 +202,25 @@ impl<'a> Evaluator<'a> {
             return index;
         }
         let index = self.variants.all.len();
-        let caller = (std::mem::replace(&mut self.out, Builder::new()), std::mem::take(&mut self.memory), std::mem::take(&mut self.stack));
+        let caller = (
+            std::mem::replace(&mut self.out, Builder::new()),
+            std::mem::take(&mut self.memory),
+            std::mem::take(&mut self.stack),
+        );
         let (arguments, borrowed) = self.receive(pattern, index as u32, lent);
 
         let source = &self.program.functions[pattern.function].symbol.name;
         let number = self.variants.of(pattern.function).filter(|variant| !variant.pattern.assumes_nothing()).count();
         let name: Name = if pattern.assumes_nothing() { source.clone() } else { format!("{source}_{number}").into() };
         let function = self.declare(pattern.function, name, Linkage::Internal);
-        self.variants.all.push(Variant { pattern: pattern.clone(), key: key.clone(), function, is_being_made: true, is_recursive: false, result: None });
+        self.variants.all.push(Variant {
+            pattern: pattern.clone(),
+            key: key.clone(),
+            function,
+            is_being_made: true,
+            is_recursive: false,
+            result: None,
+        });
         self.variants.by_pattern.insert(pattern.clone(), index);
         self.variants.by_function.entry(pattern.function).or_default().push(index);
 
@@ -212,7 +232,10 @@ impl<'a> Evaluator<'a> {
         (variant.is_being_made, variant.result) = (false, result);
         let known = self.lessons.usages.entry(pattern.clone()).or_default();
         for (number, object) in borrowed {
-            let (usage, known) = (self.variants.borrowed.remove(&object).unwrap_or((object, Usage::default())).1, known.entry(number).or_default());
+            let (usage, known) = (
+                self.variants.borrowed.remove(&object).unwrap_or((object, Usage::default())).1,
+                known.entry(number).or_default(),
+            );
             let before = known.clone();
             known.reads.extend(usage.reads);
             known.writes.extend(usage.writes);
@@ -223,22 +246,38 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Makes the parameters and the borrowed objects of a variant. Returns what the source's parameters hold.
-    fn receive(&mut self, pattern: &Pattern, variant: u32, lent: &BTreeMap<u32, ObjectId>) -> (Vec<Datum>, BTreeMap<u32, ObjectId>) {
+    fn receive(
+        &mut self,
+        pattern: &Pattern,
+        variant: u32,
+        lent: &BTreeMap<u32, ObjectId>,
+    ) -> (Vec<Datum>, BTreeMap<u32, ObjectId>) {
         let body = self.body(pattern.function);
         let mut passed: BTreeMap<usize, Value> = BTreeMap::new();
         let mut borrowed = BTreeMap::new();
         for parameter in parameters(pattern) {
             match parameter {
-                Parameter::Argument(position) => _ = passed.insert(position, self.receive_argument(pattern.function, position)),
+                Parameter::Argument(position) => {
+                    _ = passed.insert(position, self.receive_argument(pattern.function, position))
+                }
                 Parameter::Loan(number) => {
                     let loan = &pattern.loans[&number];
                     let home = self.out.parameter(Block::ENTRY, self.loan_type(loan.ty));
-                    let is_first_part = matches!(pattern.arguments[number as usize], Argument::Pointer { offset: Some(0), .. });
-                    let own_name = body.variables.values().nth(number as usize).filter(|_| is_first_part).map(|it| it.name.clone());
+                    let is_first_part =
+                        matches!(pattern.arguments[number as usize], Argument::Pointer { offset: Some(0), .. });
+                    let own_name = body
+                        .variables
+                        .values()
+                        .nth(number as usize)
+                        .filter(|_| is_first_part)
+                        .map(|it| it.name.clone());
                     let name = own_name.unwrap_or_else(|| self.object_name(lent[&number]).into());
                     let variable = self.out.new_variable(name, self.out.body.ty(home));
                     self.out.name(home, variable);
-                    borrowed.insert(number, self.borrow(Identity::Borrowed { variant, index: number }, loan, home, lent[&number]));
+                    borrowed.insert(
+                        number,
+                        self.borrow(Identity::Borrowed { variant, index: number }, loan, home, lent[&number]),
+                    );
                 }
             }
         }
@@ -257,7 +296,12 @@ impl<'a> Evaluator<'a> {
     }
 
     fn borrow(&mut self, identity: Identity, loan: &Loan, home: Value, lender: ObjectId) -> ObjectId {
-        let object = Object { home: Some(home), is_punned: loan.is_punned, may_be_null: loan.may_be_null, ..Object::new(identity, loan.size, loan.ty) };
+        let object = Object {
+            home: Some(home),
+            is_punned: loan.is_punned,
+            may_be_null: loan.may_be_null,
+            ..Object::new(identity, loan.size, loan.ty)
+        };
         let object = self.objects.define(object);
         let mut cells = Cells::default();
         for (&offset, &(datum, ty)) in &loan.cells {

@@ -15,7 +15,10 @@ pub enum Content {
     /// One byte, repeated.
     Fill(u8),
     /// The bytes of `blob` from `start` on.
-    Bytes { blob: Rc<[u8]>, start: u64 },
+    Bytes {
+        blob: Rc<[u8]>,
+        start: u64,
+    },
     Undefined,
 }
 
@@ -53,7 +56,9 @@ impl Cell {
         let (start, end) = (part.start as usize, part.end as usize);
         match &self.content {
             Content::Scalar(datum, _) => bytes.extend(datum.bits()?.to_le_bytes()[start..end].iter().copied()),
-            Content::Bytes { blob, start: skipped } => bytes.extend(blob[*skipped as usize..][start..end].iter().copied()),
+            Content::Bytes { blob, start: skipped } => {
+                bytes.extend(blob[*skipped as usize..][start..end].iter().copied())
+            }
             Content::Fill(byte) => bytes.extend(std::iter::repeat_n(*byte, end - start)),
             Content::Undefined => bytes.extend(std::iter::repeat_n(0, end - start)),
         }

@@ -49,6 +49,12 @@ impl Memory {
         }
     }
 
+    pub fn escape(&mut self, object: ObjectId) {
+        if let Some(contents) = self.objects.get_mut(&object) {
+            contents.has_escaped = true;
+        }
+    }
+
     pub fn has_escaped(&self, object: ObjectId) -> bool {
         self.objects.get(&object).is_some_and(|contents| contents.has_escaped)
     }

@@ -23,19 +23,40 @@ pub enum Identity {
     /// The nth allocation on the way to the current point.
     Heap(u32),
     /// `depth` counts the activations of the function below this one.
-    Slot { function: FunctionId, slot: Slot, depth: u32 },
+    Slot {
+        function: FunctionId,
+        slot: Slot,
+        depth: u32,
+    },
     /// A variable-length array whose size is known.
-    Array { function: FunctionId, allocation: Value, depth: u32, size: u64 },
+    Array {
+        function: FunctionId,
+        allocation: Value,
+        depth: u32,
+        size: u64,
+    },
     /// Holds a struct while it is merged or built.
-    Temporary { ty: TypeId, purpose: u32 },
+    Temporary {
+        ty: TypeId,
+        purpose: u32,
+    },
     /// The unnamed arguments of an unfolded call. It cannot exist in the residual.
-    Arguments { function: FunctionId, depth: u32 },
+    Arguments {
+        function: FunctionId,
+        depth: u32,
+    },
     /// The nth object that the callers of a residual function lend to it.
-    Borrowed { variant: u32, index: u32 },
+    Borrowed {
+        variant: u32,
+        index: u32,
+    },
     /// What the entry's nth parameter, a dynamic pointer, points to.
     Pointee(u32),
     /// One of the C library's character tables, or the cell that points to it, with the function that finds that cell.
-    Locale { finder: FunctionId, is_table: bool },
+    Locale {
+        finder: FunctionId,
+        is_table: bool,
+    },
 }
 
 #[derive(Clone, Debug)]

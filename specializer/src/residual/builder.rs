@@ -89,7 +89,10 @@ impl Builder {
     /// The residual's counterpart of a variable of `function`, whose body is `source`.
     pub fn variable(&mut self, function: FunctionId, source: &Body, variable: Variable) -> Variable {
         let variables = &mut self.body.variables;
-        *self.variables.entry((function, variable)).or_insert_with(|| variables.push(source.variables[variable].clone()))
+        *self
+            .variables
+            .entry((function, variable))
+            .or_insert_with(|| variables.push(source.variables[variable].clone()))
     }
 
     pub fn new_variable(&mut self, name: Name, ty: TypeId) -> Variable {

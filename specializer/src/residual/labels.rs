@@ -1,7 +1,9 @@
 //! Labels as values. The residual's blocks are not the source's, so a label becomes a number and `goto *` a `switch`.
 
 use cranelift_entity::{EntityRef, EntitySet};
-use pefacts_ir::{Address, Block, Body, Case, Data, Edge, FunctionId, Op, Program, Relocation, Terminator, Types, Value, ValueData};
+use pefacts_ir::{
+    Address, Block, Body, Case, Data, Edge, FunctionId, Op, Program, Relocation, Terminator, Types, Value, ValueData,
+};
 
 use crate::cleanup::base_of;
 
@@ -30,7 +32,12 @@ pub fn number_labels_in_body(body: &mut Body, types: &Types) {
     }
     for block in body.blocks.values_mut() {
         if let Terminator::IndirectJump { address, edges } = &block.terminator {
-            let label = body.values.push(ValueData { op: Op::Convert(*address), ty: types.size_type(), span: block.terminator_span, variable: None });
+            let label = body.values.push(ValueData {
+                op: Op::Convert(*address),
+                ty: types.size_type(),
+                span: block.terminator_span,
+                variable: None,
+            });
             block.instructions.push(label);
             block.terminator = switch_on_label(label, edges);
         }
@@ -41,7 +48,9 @@ pub fn number_labels_in_body(body: &mut Body, types: &Types) {
 pub fn numbered(relocation: &Relocation) -> Option<(FunctionId, u128)> {
     let (function, number) = match relocation.target {
         Address::Label(function, block) => (function, label_number(block)),
-        Address::LabelDifference(function, first, second) => (function, label_number(first).wrapping_sub(label_number(second))),
+        Address::LabelDifference(function, first, second) => {
+            (function, label_number(first).wrapping_sub(label_number(second)))
+        }
         Address::Global(_) | Address::Function(_) => return None,
     };
     Some((function, number.wrapping_add(relocation.addend as u128)))
@@ -49,7 +58,9 @@ pub fn numbered(relocation: &Relocation) -> Option<(FunctionId, u128)> {
 
 pub fn number_labels_in_data(data: &mut Data, functions: &EntitySet<FunctionId>) {
     data.relocations.retain(|relocation| {
-        let Some((_, number)) = numbered(relocation).filter(|&(function, _)| functions.contains(function)) else { return true };
+        let Some((_, number)) = numbered(relocation).filter(|&(function, _)| functions.contains(function)) else {
+            return true;
+        };
         let (start, size) = (relocation.offset as usize, usize::from(relocation.size));
         data.bytes.resize(data.bytes.len().max(start + size), 0);
         data.bytes[start..][..size].copy_from_slice(&number.to_le_bytes()[..size]);
@@ -69,7 +80,8 @@ pub fn jumps_only_through_tables(program: &Program, body: &Body) -> bool {
         match *body.op(base) {
             _ if !seen.insert(base) => {}
             Op::LabelAddress(_) | Op::Undefined => {}
-            Op::Load { address, .. } if matches!(*body.op(base_of(body, address)), Op::GlobalAddress(it) if program.is_read_only(it)) => {}
+            Op::Load { address, .. } if matches!(*body.op(base_of(body, address)), Op::GlobalAddress(it) if program.is_read_only(it)) =>
+                {}
             Op::Parameter if !body.parameters().contains(&base) => {
                 let edges = body.blocks.values().flat_map(|block| block.terminator.edges());
                 let pairs = edges.flat_map(|edge| body.blocks[edge.target].parameters.iter().zip(&edge.arguments));

@@ -18,7 +18,13 @@ struct Parts {
 }
 
 pub fn link(job: &Job, mut evaluation: Evaluation) -> Result<Residual, Diagnostic> {
-    let is_idle = |function| job.program.functions.get(function).and_then(|it| job.library.of(it)).is_some_and(|it| it.is_pure() && !it.sets_errno());
+    let is_idle = |function| {
+        job.program
+            .functions
+            .get(function)
+            .and_then(|it| job.library.of(it))
+            .is_some_and(|it| it.is_pure() && !it.sets_errno())
+    };
     let bodies = evaluation.additions.functions.par_iter_mut().filter_map(|function| function.body.as_mut());
     bodies.for_each(|body| cleanup::clean(body, &job.program.types, &is_idle, &|_| false));
 
@@ -33,9 +39,8 @@ pub fn link(job: &Job, mut evaluation: Evaluation) -> Result<Residual, Diagnosti
     }
     make_way_for_entry(job, evaluation.entry, &mut parts)?;
 
-    let promised = evaluation.promised.iter().map(|&global| job.program.globals[global].symbol.name.clone()).collect();
     let (program, entry) = renumber(job, &evaluation, parts);
-    Ok(Residual { program, entry, promised_globals: promised, notes: evaluation.notes })
+    Ok(Residual { program, entry, assumptions: evaluation.assumptions.into_iter().collect(), notes: evaluation.notes })
 }
 
 impl Parts {
@@ -52,13 +57,26 @@ fn roots(job: &Job, evaluation: &Evaluation) -> Vec<Symbol> {
     if job.request.is_whole_program {
         // Assembly can name any external symbol, and the C library calls a program's own `malloc`.
         let is_needed = |symbol: &pefacts_ir::Symbol| {
-            let is_named_elsewhere = !program.assembly.is_empty() || job.library.get(&symbol.name).is_some_and(|it| it.allocates()) || symbol.name == "free";
-            symbol.is_retained || symbol.linkage != Linkage::Internal && is_named_elsewhere && symbol.name != job.request.name
+            let is_named_elsewhere = !program.assembly.is_empty()
+                || job.library.get(&symbol.name).is_some_and(|it| it.allocates())
+                || symbol.name == "free";
+            symbol.is_retained
+                || symbol.linkage != Linkage::Internal && is_named_elsewhere && symbol.name != job.request.name
         };
-        let runs_by_itself = |function: &Function| function.traits.constructor.is_some() || function.traits.destructor.is_some();
-        let functions = program.functions.iter().filter(|(_, it)| it.body.is_some() && (runs_by_itself(it) || is_needed(&it.symbol)));
+        let runs_by_itself =
+            |function: &Function| function.traits.constructor.is_some() || function.traits.destructor.is_some();
+        let functions = program
+            .functions
+            .iter()
+            .filter(|(_, it)| it.body.is_some() && (runs_by_itself(it) || is_needed(&it.symbol)));
         roots.extend(functions.filter(|&(id, _)| Some(id) != program.setup).map(|(id, _)| Symbol::Function(id)));
-        roots.extend(program.globals.iter().filter(|(_, it)| it.data.is_some() && is_needed(&it.symbol)).map(|(id, _)| Symbol::Global(id)));
+        roots.extend(
+            program
+                .globals
+                .iter()
+                .filter(|(_, it)| it.data.is_some() && is_needed(&it.symbol))
+                .map(|(id, _)| Symbol::Global(id)),
+        );
     }
     roots
 }
@@ -70,12 +88,15 @@ fn gather(job: &Job, evaluation: &Evaluation) -> Parts {
     reachable(roots(job, evaluation), |symbol| {
         match symbol {
             Symbol::Function(id) => {
-                let mut function = program.functions.get(id).unwrap_or_else(|| evaluation.additions.function(id)).clone();
+                let mut function =
+                    program.functions.get(id).unwrap_or_else(|| evaluation.additions.function(id)).clone();
                 if program.functions.is_valid(id) && !is_whole {
                     (function.traits.constructor, function.traits.destructor) = (None, None);
                     match function.symbol.linkage {
                         // The program may hold no definition of it that the linker can see.
-                        _ if function.traits.is_inline && function.body.is_some() => function.symbol.linkage = Linkage::Internal,
+                        _ if function.traits.is_inline && function.body.is_some() => {
+                            function.symbol.linkage = Linkage::Internal
+                        }
                         Linkage::External | Linkage::Weak => function.body = None,
                         Linkage::Internal => {}
                     }
@@ -108,37 +129,61 @@ fn remove_unobserved_stores(job: &Job, parts: &mut Parts, is_idle: &(dyn Fn(Func
             false => observed.extend(in_body(body).into_iter().filter_map(Symbol::global)),
         }
     }
-    observed.extend(parts.globals.values().flat_map(|global| &global.data).flat_map(in_data).filter_map(Symbol::global));
+    observed
+        .extend(parts.globals.values().flat_map(|global| &global.data).flat_map(in_data).filter_map(Symbol::global));
 
     let has_unknown_code = parts.functions.values().any(|it| it.body.is_none() && job.library.of(it).is_none());
     let is_closed = job.request.name == "main" && !has_unknown_code && job.program.assembly.is_empty();
-    let is_hidden = |global: &Global| job.request.is_whole_program && global.data.is_some() && !global.symbol.is_retained && (is_closed || global.symbol.linkage == Linkage::Internal);
-    let unobserved: BTreeSet<GlobalId> = parts.globals.iter().filter(|(id, global)| is_hidden(global) && !observed.contains(id)).map(|(&id, _)| id).collect();
+    let is_hidden = |global: &Global| {
+        job.request.is_whole_program
+            && global.data.is_some()
+            && !global.symbol.is_retained
+            && (is_closed || global.symbol.linkage == Linkage::Internal)
+    };
+    let unobserved: BTreeSet<GlobalId> = parts
+        .globals
+        .iter()
+        .filter(|(id, global)| is_hidden(global) && !observed.contains(id))
+        .map(|(&id, _)| id)
+        .collect();
 
-    let has_dead_store = |body: &&mut pefacts_ir::Body| in_body(body).into_iter().filter_map(Symbol::global).any(|it| unobserved.contains(&it));
+    let has_dead_store = |body: &&mut pefacts_ir::Body| {
+        in_body(body).into_iter().filter_map(Symbol::global).any(|it| unobserved.contains(&it))
+    };
     let bodies = parts.functions.values_mut().filter_map(|function| function.body.as_mut());
     let bodies: Vec<_> = bodies.filter(has_dead_store).collect();
     let has_removed = !bodies.is_empty();
-    bodies.into_par_iter().for_each(|body| cleanup::clean(body, &job.program.types, is_idle, &|global| unobserved.contains(&global)));
+    bodies
+        .into_par_iter()
+        .for_each(|body| cleanup::clean(body, &job.program.types, is_idle, &|global| unobserved.contains(&global)));
     has_removed
 }
 
 fn check_can_link_beside(job: &Job, evaluation: &Evaluation, parts: &Parts) -> Result<(), Diagnostic> {
     let refuse = |symbol: &pefacts_ir::Symbol, problem: &str| {
-        let error = Diagnostic::error(format!("the residual cannot link beside the original program: `{}` {problem}", symbol.name));
+        let error = Diagnostic::error(format!(
+            "the residual cannot link beside the original program: `{}` {problem}",
+            symbol.name
+        ));
         Err(error.at(symbol.span).help("use `--whole-program` to have the residual replace the program"))
     };
     for (&id, global) in parts.globals.iter().filter(|&(&id, _)| job.program.globals.is_valid(id)) {
         let is_copy = global.data.is_some() && matches!(global.kind, GlobalKind::Variable | GlobalKind::StaticLocal(_));
-        if evaluation.changed.contains(&id) && !(is_copy && evaluation.promised.contains(&id) && evaluation.unwritten.contains(&id)) {
+        if evaluation.changed.contains(&id)
+            && !(is_copy && evaluation.promised.contains(&id) && evaluation.unwritten.contains(&id))
+        {
             return refuse(&global.symbol, "is used by the entry, and a static expression wrote it");
         } else if is_copy && !evaluation.unwritten.contains(&id) {
             return refuse(&global.symbol, "is `static` and writable, so a second copy would not stay the same");
         } else if is_copy && evaluation.identified.contains(&id) {
-            return refuse(&global.symbol, "is `static`, and the address of a second copy could be told from the first");
+            return refuse(
+                &global.symbol,
+                "is `static`, and the address of a second copy could be told from the first",
+            );
         }
     }
-    let copied = parts.functions.iter().filter(|(id, function)| function.body.is_some() && job.program.functions.is_valid(**id));
+    let copied =
+        parts.functions.iter().filter(|(id, function)| function.body.is_some() && job.program.functions.is_valid(**id));
     for &id in evaluation.computed_gotos.iter().chain(copied.map(|(id, _)| id)) {
         let function = &job.program.functions[id];
         if function.body.as_ref().is_some_and(|body| !labels::jumps_only_through_tables(job.program, body)) {
@@ -151,11 +196,16 @@ fn check_can_link_beside(job: &Job, evaluation: &Evaluation, parts: &Parts) -> R
 /// Renames a generic function that has the residual entry's name, as `main` does.
 fn make_way_for_entry(job: &Job, entry: FunctionId, parts: &mut Parts) -> Result<(), Diagnostic> {
     let name = &job.request.name;
-    let functions = parts.functions.iter_mut().filter(|(id, _)| **id != entry).map(|(_, it)| (it.body.is_some(), &mut it.symbol));
+    let functions =
+        parts.functions.iter_mut().filter(|(id, _)| **id != entry).map(|(_, it)| (it.body.is_some(), &mut it.symbol));
     let globals = parts.globals.values_mut().map(|global| (global.data.is_some(), &mut global.symbol));
     for (is_defined, symbol) in functions.chain(globals).filter(|(_, symbol)| symbol.name == *name) {
         if !is_defined {
-            return Err(Diagnostic::error(format!("the residual entry cannot be named `{name}`, since it refers to this")).at(symbol.span).help("choose another with `--name`"));
+            return Err(Diagnostic::error(format!(
+                "the residual entry cannot be named `{name}`, since it refers to this"
+            ))
+            .at(symbol.span)
+            .help("choose another with `--name`"));
         }
         (symbol.name, symbol.linkage) = (format!("{name}_generic").into(), Linkage::Internal);
     }
@@ -164,10 +214,13 @@ fn make_way_for_entry(job: &Job, entry: FunctionId, parts: &mut Parts) -> Result
 
 fn renumber(job: &Job, evaluation: &Evaluation, parts: Parts) -> (Program, FunctionId) {
     // Callees come before their callers, and the entry last.
-    let (generic, specialized): (Vec<_>, Vec<_>) = parts.functions.into_iter().partition(|(id, _)| job.program.functions.is_valid(*id));
+    let (generic, specialized): (Vec<_>, Vec<_>) =
+        parts.functions.into_iter().partition(|(id, _)| job.program.functions.is_valid(*id));
     let ordered: Vec<(FunctionId, Function)> = generic.into_iter().chain(specialized.into_iter().rev()).collect();
-    let function_ids: BTreeMap<FunctionId, FunctionId> = ordered.iter().zip(0..).map(|((id, _), new)| (*id, FunctionId::from_u32(new))).collect();
-    let global_ids: BTreeMap<GlobalId, GlobalId> = parts.globals.keys().zip(0..).map(|(&id, new)| (id, GlobalId::from_u32(new))).collect();
+    let function_ids: BTreeMap<FunctionId, FunctionId> =
+        ordered.iter().zip(0..).map(|((id, _), new)| (*id, FunctionId::from_u32(new))).collect();
+    let global_ids: BTreeMap<GlobalId, GlobalId> =
+        parts.globals.keys().zip(0..).map(|(&id, new)| (id, GlobalId::from_u32(new))).collect();
 
     let functions = ordered.into_iter().map(|(_, mut function)| {
         for value in function.body.iter_mut().flat_map(|body| body.values.values_mut()) {
@@ -184,7 +237,9 @@ fn renumber(job: &Job, evaluation: &Evaluation, parts: Parts) -> (Program, Funct
         for relocation in global.data.iter_mut().flat_map(|data| &mut data.relocations) {
             match &mut relocation.target {
                 Address::Global(id) => *id = global_ids[id],
-                Address::Function(id) | Address::Label(id, _) | Address::LabelDifference(id, ..) => *id = function_ids[id],
+                Address::Function(id) | Address::Label(id, _) | Address::LabelDifference(id, ..) => {
+                    *id = function_ids[id]
+                }
             }
         }
         if let GlobalKind::StaticLocal(owner) = global.kind {

@@ -4,6 +4,7 @@ mod builder;
 mod labels;
 mod link;
 mod path;
+mod summary;
 mod symbols;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,8 +14,11 @@ use cranelift_entity::{EntityRef, EntitySet};
 pub use labels::{label_number, numbered, switch_on_label};
 pub use link::link;
 pub use path::{Path, byte_offset, index_constant};
-use pefacts_ir::{Body, Data, Diagnostic, Function, FunctionId, Global, GlobalId, GlobalKind, Linkage, Name, Program, Span, TypeId};
+use pefacts_ir::{
+    Body, Data, Diagnostic, Function, FunctionId, Global, GlobalId, GlobalKind, Linkage, Name, Program, Span, TypeId,
+};
 use rustc_hash::FxHashMap;
+pub use summary::{Assumption, Residual};
 pub use symbols::{Symbol, reachable};
 
 /// New functions and globals, numbered on from the source program's.
@@ -29,7 +33,13 @@ pub struct Additions {
 impl Additions {
     pub fn new(program: &Program) -> Additions {
         let (first_function, first_global) = (program.functions.len(), program.globals.len());
-        Additions { first_function, first_global, functions: Vec::new(), globals: Vec::new(), constants: FxHashMap::default() }
+        Additions {
+            first_function,
+            first_global,
+            functions: Vec::new(),
+            globals: Vec::new(),
+            constants: FxHashMap::default(),
+        }
     }
 
     pub fn function(&self, id: FunctionId) -> &Function {
@@ -58,7 +68,8 @@ impl Additions {
     /// Equal constants are one global.
     pub fn constant(&mut self, name: Name, ty: TypeId, data: Data) -> GlobalId {
         let key = (ty, data);
-        let global = self.constants.get(&key).copied().unwrap_or_else(|| self.add_global(name, ty, None, key.1.clone()));
+        let global =
+            self.constants.get(&key).copied().unwrap_or_else(|| self.add_global(name, ty, None, key.1.clone()));
         *self.constants.entry(key).or_insert(global)
     }
 }
@@ -81,5 +92,6 @@ pub struct Evaluation {
     pub evaluated: EntitySet<FunctionId>,
     /// Those of them with a `goto *` that stays in the residual.
     pub computed_gotos: BTreeSet<FunctionId>,
+    pub assumptions: BTreeSet<Assumption>,
     pub notes: Vec<Diagnostic>,
 }

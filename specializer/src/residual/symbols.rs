@@ -41,12 +41,17 @@ pub fn in_body(body: &Body) -> Vec<Symbol> {
 pub fn in_data(data: &Data) -> Vec<Symbol> {
     let symbols = data.relocations.iter().map(|relocation| match relocation.target {
         Address::Global(global) => Symbol::Global(global),
-        Address::Function(function) | Address::Label(function, _) | Address::LabelDifference(function, ..) => Symbol::Function(function),
+        Address::Function(function) | Address::Label(function, _) | Address::LabelDifference(function, ..) => {
+            Symbol::Function(function)
+        }
     });
     symbols.collect()
 }
 
-pub fn reachable(roots: impl IntoIterator<Item = Symbol>, mut references: impl FnMut(Symbol) -> Vec<Symbol>) -> BTreeSet<Symbol> {
+pub fn reachable(
+    roots: impl IntoIterator<Item = Symbol>,
+    mut references: impl FnMut(Symbol) -> Vec<Symbol>,
+) -> BTreeSet<Symbol> {
     let mut unvisited: Vec<Symbol> = roots.into_iter().collect();
     let mut found = BTreeSet::new();
     while let Some(symbol) = unvisited.pop() {

@@ -21,8 +21,12 @@ pub struct Annotations<'a> {
 impl<'a> Annotations<'a> {
     /// `points_to` holds the objects that `tables` refer to.
     pub fn new(facts: &'a Facts, points_to: &PointsTo, tables: &'a BindingTimes) -> Annotations<'a> {
-        let known = tables.key_objects.iter().filter_map(|row| Some((row.context, row.block, origin(facts, points_to, row.object)?)));
-        let key_objects = known.flat_map(|(context, block, origin)| [origin, Origin::Unknown].map(|origin| (context, block, origin)));
+        let known = tables
+            .key_objects
+            .iter()
+            .filter_map(|row| Some((row.context, row.block, origin(facts, points_to, row.object)?)));
+        let key_objects =
+            known.flat_map(|(context, block, origin)| [origin, Origin::Unknown].map(|origin| (context, block, origin)));
         Annotations { facts, tables, key_objects: key_objects.collect() }
     }
 
@@ -31,14 +35,16 @@ impl<'a> Annotations<'a> {
     }
 
     fn local(&self, function: FunctionId, value: ValueId) -> Value {
-        Value::from_u32(value.as_u32() - self.facts.functions[function].first_value)
+        Value::from_u32(value.as_u32() - self.facts[function].first_value)
     }
 
     fn keys(&self, context: Context, function: FunctionId, keying: impl Fn(KeyReason) -> Keying) -> Plan {
         let mut plan = Plan::default();
         if let Some(context) = Annotations::context(context) {
-            let values = rows_of(&self.tables.key_values, context, |row| row.context).iter().map(|row| (row.value, row.reason));
-            let stores = rows_of(&self.tables.key_stores, context, |row| row.context).iter().map(|row| (row.store, row.reason));
+            let values =
+                rows_of(&self.tables.key_values, context, |row| row.context).iter().map(|row| (row.value, row.reason));
+            let stores =
+                rows_of(&self.tables.key_stores, context, |row| row.context).iter().map(|row| (row.store, row.reason));
             for (value, reason) in values.chain(stores) {
                 let strongest = &mut plan.keys[self.local(function, value)];
                 *strongest = keying(reason).max(*strongest);
@@ -48,20 +54,23 @@ impl<'a> Annotations<'a> {
     }
 
     fn callee_context(&self, context: Context, caller: FunctionId, call: Value, callee: FunctionId) -> Context {
-        let call = ValueId::from_u32(self.facts.functions[caller].first_value + call.as_u32());
-        let mut callees = Annotations::context(context).into_iter().flat_map(|context| self.tables.callees(context, call));
-        callees.find(|&it| self.tables.contexts[it].function == callee).map_or(NO_CONTEXT, |it| Context(it.as_u32()))
+        let call = ValueId::from_u32(self.facts[caller].first_value + call.as_u32());
+        let mut callees =
+            Annotations::context(context).into_iter().flat_map(|context| self.tables.callees(context, call));
+        callees.find(|&it| self.tables[it].function == callee).map_or(NO_CONTEXT, |it| Context(it.as_u32()))
     }
 
     fn has_live_key(&self, context: Context, function: FunctionId, block: Block, object: Origin) -> bool {
-        let block = BlockId::from_u32(self.facts.functions[function].first_block + block.as_u32());
+        let block = BlockId::from_u32(self.facts[function].first_block + block.as_u32());
         Annotations::context(context).is_some_and(|context| self.key_objects.contains(&(context, block, object)))
     }
 }
 
 fn keying(reason: KeyReason) -> Keying {
     match reason {
-        KeyReason::Forced | KeyReason::Selector | KeyReason::Flag | KeyReason::Recovered | KeyReason::Derived => Keying::Always,
+        KeyReason::Forced | KeyReason::Selector | KeyReason::Flag | KeyReason::Recovered | KeyReason::Derived => {
+            Keying::Always
+        }
         KeyReason::Counter => Keying::InLoop,
         KeyReason::Bound => Keying::InShortLoop,
     }
@@ -80,8 +89,11 @@ impl Strategy for Offline<'_> {
 
     fn plan(&self, context: Context, function: FunctionId, _: &Body) -> Plan {
         let mut plan = self.0.keys(context, function, keying);
-        let actions = Annotations::context(context).map_or(&[][..], |context| rows_of(&self.0.tables.actions, context, |row| row.context));
-        plan.forgotten.extend(actions.iter().filter(|row| row.time == Time::Dynamic).map(|row| self.0.local(function, row.value)));
+        let actions = Annotations::context(context)
+            .map_or(&[][..], |context| rows_of(&self.0.tables.actions, context, |row| row.context));
+        plan.forgotten.extend(
+            actions.iter().filter(|row| row.time == Time::Dynamic).map(|row| self.0.local(function, row.value)),
+        );
         plan
     }
 
@@ -100,7 +112,11 @@ impl Strategy for Mixline<'_> {
     }
 
     fn plan(&self, context: Context, function: FunctionId, _: &Body) -> Plan {
-        self.0.keys(context, function, |reason| if reason == KeyReason::Derived { Keying::Never } else { keying(reason) })
+        self.0.keys(
+            context,
+            function,
+            |reason| if reason == KeyReason::Derived { Keying::Never } else { keying(reason) },
+        )
     }
 
     fn callee_context(&self, context: Context, caller: FunctionId, call: Value, callee: FunctionId) -> Context {

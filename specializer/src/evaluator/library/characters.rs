@@ -44,7 +44,9 @@ impl Evaluator<'_> {
     pub(super) fn run_on_characters(&mut self, call: &LibraryCall) -> Option<Datum> {
         let mapping = |map: fn(&u8) -> u8| (0..=u8::MAX).flat_map(|byte| i32::from(map(&byte)).to_le_bytes()).collect();
         let table: Vec<u8> = match call.name {
-            "__ctype_b_loc" => (0..=if self.is_in_c_locale() { u8::MAX } else { 127 }).flat_map(|it| class_bits(it).to_le_bytes()).collect(),
+            "__ctype_b_loc" => (0..=if self.is_in_c_locale() { u8::MAX } else { 127 })
+                .flat_map(|it| class_bits(it).to_le_bytes())
+                .collect(),
             "__ctype_tolower_loc" if self.is_in_c_locale() => mapping(u8::to_ascii_lowercase),
             "__ctype_toupper_loc" if self.is_in_c_locale() => mapping(u8::to_ascii_uppercase),
             _ => return self.classify(call),
@@ -53,7 +55,8 @@ impl Evaluator<'_> {
     }
 
     fn classify(&self, call: &LibraryCall) -> Option<Datum> {
-        let byte = u8::try_from(call.argument(0)?.bits()?).ok().filter(|byte| byte.is_ascii() || self.is_in_c_locale())?;
+        let byte =
+            u8::try_from(call.argument(0)?.bits()?).ok().filter(|byte| byte.is_ascii() || self.is_in_c_locale())?;
         let result = match call.name {
             "tolower" if self.is_in_c_locale() => byte.to_ascii_lowercase(),
             "toupper" if self.is_in_c_locale() => byte.to_ascii_uppercase(),

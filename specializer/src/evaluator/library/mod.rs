@@ -17,6 +17,7 @@ use super::barrier::{Callee, Reach};
 use super::call::source_call;
 use super::frame::Frame;
 use super::lift::derived;
+use crate::Assumption;
 use crate::datum::{Datum, Extent};
 use crate::effects::Site;
 
@@ -56,7 +57,13 @@ impl<'a> Evaluator<'a> {
         externals.any(|(id, function)| holds(plain_name(&function.symbol.name), self.behaviour(id)))
     }
 
-    pub(super) fn call_external(&mut self, frame: &Frame, instruction: Value, function: FunctionId, arguments: &[Datum]) -> Datum {
+    pub(super) fn call_external(
+        &mut self,
+        frame: &Frame,
+        instruction: Value,
+        function: FunctionId,
+        arguments: &[Datum],
+    ) -> Datum {
         let symbol = &self.program.functions[function].symbol;
         let Some(behaviour) = self.behaviour(function) else {
             let kind = if symbol.is_skipped { Callee::Generic } else { Callee::External };
@@ -75,7 +82,9 @@ impl<'a> Evaluator<'a> {
             self.folds += 1;
             return result;
         }
-        let ends_unobserved = behaviour.has(Action::Exits) && self.ends_unobserved && self.program.functions[function].traits.never_returns;
+        let ends_unobserved = behaviour.has(Action::Exits)
+            && self.ends_unobserved
+            && self.program.functions[function].traits.never_returns;
         if behaviour.reaches_further() && !(ends_unobserved && arguments.len() == 1) {
             return self.call_as_it_is(frame, instruction, Datum::Function(function), arguments, Callee::Generic);
         }
@@ -85,13 +94,18 @@ impl<'a> Evaluator<'a> {
     fn run_early(&mut self, frame: &Frame, call: &LibraryCall) -> Option<Datum> {
         let result = self.run_allocation(frame, call);
         let result = result.or_else(|| self.run_on_memory(call)).or_else(|| self.run_on_strings(call));
-        result.or_else(|| self.run_on_characters(call)).or_else(|| self.run_on_numbers(call)).or_else(|| self.run_math(call))
+        let result = result.or_else(|| self.run_on_numbers(call));
+        let result = result.or_else(|| {
+            self.run_on_characters(call).inspect(|_| _ = self.assumptions.insert(Assumption::AsciiClasses))
+        });
+        result.or_else(|| self.run_math(call).inspect(|_| _ = self.assumptions.insert(Assumption::SameMathLibrary)))
     }
 
     /// Emits a call that touches no more of the program's memory than its arguments point to.
     fn leave_library_call(&mut self, frame: &Frame, call: &LibraryCall, behaviour: &Behaviour) -> Datum {
         let format = behaviour.position(Action::Prints).and_then(|position| self.string_at(call.argument(position)?));
-        let prints_address = behaviour.has(Action::Prints) && format.as_ref().is_none_or(|format| has_conversion(format, b'p'));
+        let prints_address =
+            behaviour.has(Action::Prints) && format.as_ref().is_none_or(|format| has_conversion(format, b'p'));
         let size = behaviour.position(Action::Size).and_then(|position| call.size(position));
         let returned = returned_argument(behaviour).filter(|_| self.types.is_pointer(call.result));
 
@@ -104,18 +118,27 @@ impl<'a> Evaluator<'a> {
             }
             let writes = behaviour.writes(position, format.as_deref());
             match datum {
-                Datum::Address(_) if writes || behaviour.reads(position) => self.prepare_access(call.site, datum, size, writes),
-                Datum::Inside { .. } if writes || behaviour.reads(position) => self.prepare_access(call.site, datum, None, writes),
+                Datum::Address(_) if writes || behaviour.reads(position) => {
+                    self.prepare_access(call.site, datum, size, writes)
+                }
+                Datum::Inside { .. } if writes || behaviour.reads(position) => {
+                    self.prepare_access(call.site, datum, None, writes)
+                }
                 Datum::Residual(_) | Datum::Bits(1..) => has_unknown_pointer |= writes || behaviour.reads(position),
                 _ => {}
             }
             values.push(self.peek(datum, ty));
         }
         // A stream may have been given one of the program's buffers, and what is freed must not be stored to later.
-        if has_unknown_pointer || [Action::Input, Action::Output, Action::Frees].into_iter().any(|action| behaviour.has(action)) {
+        if has_unknown_pointer
+            || [Action::Input, Action::Output, Action::Frees].into_iter().any(|action| behaviour.has(action))
+        {
             self.synchronize(call.site, if behaviour.is_pure() { Reach::Reads } else { Reach::Writes(Callee::None) });
         }
-        match (self.emit_call(frame, call.site.instruction, Datum::Function(call.function), values), returned.and_then(|it| call.argument(it))) {
+        match (
+            self.emit_call(frame, call.site.instruction, Datum::Function(call.function), values),
+            returned.and_then(|it| call.argument(it)),
+        ) {
             (Datum::Residual(result), Some(source)) => derived(result, with_extent(source, |_| Extent::WHOLE)),
             (result, _) => result,
         }
@@ -124,7 +147,13 @@ impl<'a> Evaluator<'a> {
 
 /// The argument that the result points into, if the function has no other way to keep any.
 fn returned_argument(behaviour: &Behaviour) -> Option<usize> {
-    let is_plain = |action| matches!(action, Action::Reads | Action::Writes | Action::Size | Action::Copies | Action::Returns | Action::Early);
-    let is_simple = behaviour.clauses().iter().all(|clause| is_plain(clause.action)) && behaviour.terms(Action::Returns).count() == 1;
+    let is_plain = |action| {
+        matches!(
+            action,
+            Action::Reads | Action::Writes | Action::Size | Action::Copies | Action::Returns | Action::Early
+        )
+    };
+    let is_simple = behaviour.clauses().iter().all(|clause| is_plain(clause.action))
+        && behaviour.terms(Action::Returns).count() == 1;
     behaviour.position(Action::Returns).filter(|_| is_simple)
 }

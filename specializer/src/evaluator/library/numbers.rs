@@ -13,16 +13,21 @@ impl Evaluator<'_> {
         match call.name {
             "atoi" | "atol" | "atoll" | "atof" => self.read_number(call, 10, Datum::NULL),
             "strtod" | "strtof" | "strtold" => self.read_number(call, 10, call.argument(1)?),
-            "strtol" | "strtoll" | "strtoul" | "strtoull" => self.read_number(call, call.size(2)?.try_into().ok()?, call.argument(1)?),
+            "strtol" | "strtoll" | "strtoul" | "strtoull" => {
+                self.read_number(call, call.size(2)?.try_into().ok()?, call.argument(1)?)
+            }
             _ => self.run_on_integer(call),
         }
     }
 
     fn run_on_integer(&self, call: &LibraryCall) -> Option<Datum> {
-        let (bits, scalar) = (call.argument(0)?.bits()?, self.types.scalar(call.types[0]).filter(|scalar| !scalar.is_float())?);
+        let (bits, scalar) =
+            (call.argument(0)?.bits()?, self.types.scalar(call.types[0]).filter(|scalar| !scalar.is_float())?);
         let swapped = |width: u32| bits.swap_bytes() >> (128 - width);
         let result = match call.name.trim_end_matches('l') {
-            "abs" | "labs" | "llabs" | "imaxabs" => Some(scalar.extend(bits).unsigned_abs()).filter(|&it| scalar.extend(it) >= 0)?,
+            "abs" | "labs" | "llabs" | "imaxabs" => {
+                Some(scalar.extend(bits).unsigned_abs()).filter(|&it| scalar.extend(it) >= 0)?
+            }
             "ffs" if bits == 0 => 0,
             "ffs" => (bits.trailing_zeros() + 1).into(),
             "ctz" if bits != 0 => bits.trailing_zeros().into(),
@@ -56,7 +61,11 @@ impl Evaluator<'_> {
                 let (magnitude, length) = read_integer(&text[skipped..], base)?;
                 let number = if is_negative { -i128::from(magnitude) } else { magnitude.into() };
                 let bits = scalar.truncate(number as u128);
-                let fits = if scalar.is_signed() { scalar.extend(bits) == number } else { scalar.truncate(magnitude.into()) == magnitude.into() };
+                let fits = if scalar.is_signed() {
+                    scalar.extend(bits) == number
+                } else {
+                    scalar.truncate(magnitude.into()) == magnitude.into()
+                };
                 fits.then_some((bits, length))?
             }
             _ => return None,
@@ -125,7 +134,9 @@ mod tests {
 
     #[test]
     fn numbers_end_where_the_library_stops_reading() {
-        let double = |text: &str| read_float(text.as_bytes(), FloatFormat::Double).map(|(bits, length)| (f64::from_bits(bits as u64), length));
+        let double = |text: &str| {
+            read_float(text.as_bytes(), FloatFormat::Double).map(|(bits, length)| (f64::from_bits(bits as u64), length))
+        };
         assert_eq!(double("1.5e3x"), Some((1500.0, 5)));
         assert_eq!(double("2e+"), Some((2.0, 1)));
         assert_eq!(double("3.)"), Some((3.0, 2)));

@@ -11,7 +11,9 @@ const LONGEST_FILL: u64 = 256;
 impl Evaluator<'_> {
     /// The known bytes from `pointer` on.
     fn bytes_from(&self, pointer: Datum) -> impl Iterator<Item = u8> {
-        let place = self.locate(pointer, 0).and_then(|(object, offset)| Some((self.cells(object)?, offset..self.objects[object].size)));
+        let place = self
+            .locate(pointer, 0)
+            .and_then(|(object, offset)| Some((self.cells(object)?, offset..self.objects[object].size)));
         place.into_iter().flat_map(|(cells, offsets)| offsets.map_while(|offset| cells.byte(offset)))
     }
 
@@ -52,7 +54,12 @@ impl Evaluator<'_> {
         let size = bytes.len() as u64;
         let (object, offset) = self.locate(to, size)?;
         self.steps += size / 8;
-        self.write_cells(call.site, object, offset..offset + size, [(0, Cell::pending(size, Content::Bytes { blob: bytes.into(), start: 0 }))]);
+        self.write_cells(
+            call.site,
+            object,
+            offset..offset + size,
+            [(0, Cell::pending(size, Content::Bytes { blob: bytes.into(), start: 0 }))],
+        );
         Some(())
     }
 
@@ -69,13 +76,24 @@ impl Evaluator<'_> {
                 self.moved(first, if call.name == "mempcpy" { size as i64 } else { 0 })
             }
             "memset" | "bzero" => {
-                let (byte, size) = if call.name == "bzero" { (0, call.size(1)?) } else { (call.argument(1)?.bits()? as u8, call.size(2)?) };
-                let (object, offset) = self.locate(first, size).filter(|_| byte == 0 || size <= LONGEST_FILL || self.is_setting_up)?;
-                self.write_cells(call.site, object, offset..offset + size, [(0, Cell::pending(size, Content::Fill(byte)))]);
+                let (byte, size) = if call.name == "bzero" {
+                    (0, call.size(1)?)
+                } else {
+                    (call.argument(1)?.bits()? as u8, call.size(2)?)
+                };
+                let (object, offset) =
+                    self.locate(first, size).filter(|_| byte == 0 || size <= LONGEST_FILL || self.is_setting_up)?;
+                self.write_cells(
+                    call.site,
+                    object,
+                    offset..offset + size,
+                    [(0, Cell::pending(size, Content::Fill(byte)))],
+                );
                 Some(first)
             }
             "memcmp" | "bcmp" => {
-                let (left, right) = (self.bytes_at(first, call.size(2)?)?, self.bytes_at(call.argument(1)?, call.size(2)?)?);
+                let (left, right) =
+                    (self.bytes_at(first, call.size(2)?)?, self.bytes_at(call.argument(1)?, call.size(2)?)?);
                 self.steps += left.len() as u64 / 8;
                 self.integer_result(call, difference(&left, &right))
             }
@@ -116,11 +134,16 @@ impl Evaluator<'_> {
             "strspn" | "strcspn" | "strpbrk" => {
                 let (text, set) = (string(0)?, string(1)?);
                 let end = text.iter().position(|byte| set.contains(byte) != (call.name == "strspn"));
-                if call.name == "strpbrk" { self.found(call, first, end) } else { self.integer_result(call, end.unwrap_or(text.len()) as i128) }
+                if call.name == "strpbrk" {
+                    self.found(call, first, end)
+                } else {
+                    self.integer_result(call, end.unwrap_or(text.len()) as i128)
+                }
             }
             "strchr" | "strrchr" => {
                 let (text, wanted) = ([string(0)?, vec![0]].concat(), call.argument(1)?.bits()? as u8);
-                let index = if call.name == "strchr" { memchr::memchr(wanted, &text) } else { memchr::memrchr(wanted, &text) };
+                let index =
+                    if call.name == "strchr" { memchr::memchr(wanted, &text) } else { memchr::memrchr(wanted, &text) };
                 self.found(call, first, index)
             }
             "strstr" => {
@@ -131,7 +154,11 @@ impl Evaluator<'_> {
                 let skipped = if call.name == "strcat" { string(0)?.len() } else { 0 };
                 let mut bytes = string(1)?;
                 let end = self.found(call, first, Some(if call.name == "stpcpy" { bytes.len() } else { 0 }))?;
-                let size = if call.name == "strncpy" { self.locate(first, most).map(|_| most as usize)? } else { bytes.len() + 1 };
+                let size = if call.name == "strncpy" {
+                    self.locate(first, most).map(|_| most as usize)?
+                } else {
+                    bytes.len() + 1
+                };
                 bytes.resize(size, 0);
                 self.write_bytes(call, self.moved(first, skipped as i64)?, bytes).map(|()| end)
             }

@@ -1,0 +1,69 @@
+//! A finished residual program, and what a user needs to know of it.
+
+use std::fmt;
+
+use pefacts_ir::{Body, Diagnostic, FunctionId, Name, Op, Program, Span, Value};
+
+pub struct Residual {
+    pub program: Program,
+    pub entry: FunctionId,
+    pub assumptions: Vec<Assumption>,
+    /// Where a budget was met.
+    pub notes: Vec<Diagnostic>,
+}
+
+/// Something that the residual relies on, beyond the program being free of undefined behaviour.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Assumption {
+    StaticDataIsUnchanged,
+    GlobalIsUnchanged(Name),
+    AllocationsSucceed,
+    AsciiClasses,
+    SameMathLibrary,
+}
+
+impl fmt::Display for Assumption {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Assumption::StaticDataIsUnchanged => {
+                formatter.write_str("Nothing but the entry writes the data that static pointers reach.")
+            }
+            Assumption::GlobalIsUnchanged(name) => {
+                write!(formatter, "Nothing but the entry changes `{name}` from its static value.")
+            }
+            Assumption::AllocationsSucceed => {
+                formatter.write_str("Allocations that were evaluated away would have succeeded.")
+            }
+            Assumption::AsciiClasses => {
+                formatter.write_str("The locale classifies ASCII characters as the C locale does.")
+            }
+            Assumption::SameMathLibrary => {
+                formatter.write_str("The math library rounds as the one that pefacts ran with.")
+            }
+        }
+    }
+}
+
+impl Residual {
+    /// Where it still uses a function, object, variable or member of this name.
+    pub fn find_use(&self, name: &str) -> Option<Span> {
+        let program = &self.program;
+        let symbols =
+            program.functions.values().map(|it| &it.symbol).chain(program.globals.values().map(|it| &it.symbol));
+        let is_named = |body: &Body, value: Value| {
+            let own = match *body.op(value) {
+                Op::Member { record, field, .. } => program.types.fields(record)[field as usize].name.as_ref(),
+                Op::SlotAddress(slot) => body.slots[slot].variable.map(|variable| &body.variables[variable].name),
+                _ => None,
+            };
+            own.into_iter().chain(body.name_of(value)).any(|it| it == name)
+        };
+        let bodies = program.functions.values().filter_map(|function| function.body.as_ref());
+        let values = bodies.flat_map(|body| body.values.iter().filter(move |&(value, _)| is_named(body, value)));
+        symbols
+            .filter(|symbol| symbol.name == name)
+            .map(|symbol| symbol.span)
+            .chain(values.map(|(_, data)| data.span))
+            .next()
+    }
+}

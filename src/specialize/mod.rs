@@ -1,0 +1,94 @@
+//! `pefacts specialize`.
+
+mod header;
+mod options;
+mod request;
+
+use std::path::PathBuf;
+
+use pefacts_analyses::binding_times::{self, Names};
+use pefacts_analyses::{points_to, side_effects};
+use pefacts_facts::Lookup;
+use pefacts_frontend::Appendix;
+use pefacts_ir::libc::Library;
+use pefacts_ir::{Diagnostic, Failure, Program};
+use pefacts_specializer::{Annotations, Backend, CBackend, Effects, Job, Mixline, Offline, Online, Strategy};
+
+use self::options::{Options, StrategyName, split_assignment};
+use crate::extract::Libraries;
+use crate::input::{self, Input};
+use crate::{diagnostics, output};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    libraries: Libraries,
+    #[command(flatten)]
+    options: Options,
+    /// Take `entry`, `[static]` and any other option from a TOML file
+    #[arg(long, value_name = "FILE")]
+    case: Option<PathBuf>,
+    /// Write the residual to this file instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+pub fn run(arguments: Arguments) -> Result<(), Failure> {
+    let Arguments { input, libraries, mut options, case, output } = arguments;
+    if let Some(case) = &case {
+        options.add_case(case)?;
+    }
+    let entry = options
+        .entry
+        .as_deref()
+        .ok_or_else(|| Diagnostic::error("neither the case file nor `--entry` names the entry"))?;
+    let library = libraries.add_to(Library::standard().clone())?;
+
+    let assignments = options.statics.iter().map(|assignment| split_assignment(assignment));
+    let statics: Vec<_> =
+        assignments.filter_map(|(name, expression)| Some((name.to_owned(), expression?.to_owned()))).collect();
+    let appendix = (!statics.is_empty()).then(|| Appendix { unit_defining: entry.to_owned(), statics });
+    let program = input::load(&pefacts_frontend::Options { appendix, ..input.options() })?;
+
+    let text = specialize(&program, &library, entry, &options)
+        .map_err(|error| error.into_failure((*program.sources).clone()))?;
+    output::write(output.as_deref(), text.as_bytes())
+}
+
+fn specialize(program: &Program, library: &Library, entry: &str, options: &Options) -> Result<String, Diagnostic> {
+    let facts = pefacts_facts::extract(program, library);
+    let lookup = Lookup::new(&facts);
+    let names = Names { entry, statics: &options.statics, dynamics: &options.dynamic, keys: &options.key };
+    let names = binding_times::resolve(&lookup, names)?;
+    let request = request::build(program, &facts, options, &names)?;
+
+    let solution = points_to::solve(&lookup, Some(&names.root));
+    let (points_to, side_effects) = rayon::join(|| solution.tables(), || side_effects::analyze(&solution));
+    let strategy_name = options.strategy.unwrap_or_default();
+    let tables = match strategy_name {
+        StrategyName::Online => Default::default(),
+        _ => binding_times::analyze(&lookup, &points_to, &side_effects, &names).tables,
+    };
+    let annotations = Annotations::new(&facts, &points_to, &tables);
+    let strategy: Box<dyn Strategy> = match strategy_name {
+        StrategyName::Offline => Box::new(Offline(annotations)),
+        StrategyName::Online => Box::new(Online),
+        StrategyName::Mixline => Box::new(Mixline(annotations)),
+    };
+
+    let effects = Effects::new(&facts, &points_to, &side_effects);
+    let job = Job { program, library, effects: &effects, request: &request, strategy: &*strategy };
+    let residual = pefacts_specializer::specialize(&job)?;
+    pefacts_ir::verify(&residual.program)?;
+    residual.notes.iter().for_each(|note| diagnostics::show(note, &program.sources));
+    for name in &options.gone {
+        if let Some(span) = residual.find_use(name) {
+            return Err(Diagnostic::error(format!("the residual still uses `{name}`"))
+                .at(span)
+                .help("`analyze --bta --why` tells what makes code dynamic"));
+        }
+    }
+    Ok(CBackend { header: header::text(&job, &options.statics, &residual) }.generate(&residual))
+}

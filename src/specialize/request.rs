@@ -1,0 +1,82 @@
+//! From the names in the options to the specializer's request.
+
+use pefacts_analyses::binding_times::{self, Holder, Subject};
+use pefacts_facts::Facts;
+use pefacts_ir::{Diagnostic, FunctionId, Program, Variable};
+use pefacts_specializer::{Parameter, Request};
+
+use super::options::{Options, split_assignment};
+
+/// `names` are the same options, as the binding-time analysis resolved them.
+pub fn build(
+    program: &Program,
+    facts: &Facts,
+    options: &Options,
+    names: &binding_times::Request,
+) -> Result<Request, Diagnostic> {
+    let entry = names.root.entry;
+    let symbol = &program.functions[entry].symbol;
+    let is_main = symbol.name == "main";
+    let name = options
+        .name
+        .clone()
+        .unwrap_or_else(|| if is_main { "main".to_owned() } else { format!("{}_spec", symbol.name) });
+    if !is_identifier(&name) {
+        return Err(Diagnostic::error(format!("`{name}` is not a name that a C function can have")));
+    }
+    let parameter_count = program.types.signature(symbol.ty).map_or(0, |signature| signature.parameters.len());
+    let mut request = Request::new(entry, name.into(), parameter_count);
+    request.is_whole_program = options.whole_program || is_main;
+
+    for member in &names.static_members {
+        if let Holder::Parameter(position) = member.holder {
+            request.parameters[position] = Parameter::PartlyStatic;
+        }
+    }
+    names.root.static_parameters.iter().for_each(|&position| request.parameters[position] = Parameter::Static);
+    for (name, _) in
+        options.statics.iter().map(|it| split_assignment(it)).filter(|(_, expression)| expression.is_none())
+    {
+        let global = names.root.static_globals.iter().find(|&&global| program.globals[global].symbol.name == name);
+        let help = format!("write `--static {name}=EXPR`; only a whole global can keep the value that it has");
+        request.static_globals.push(
+            *global.ok_or_else(|| Diagnostic::error(format!("`{name}` has no value")).at(symbol.span).help(help))?,
+        );
+    }
+
+    let local = |variable: pefacts_facts::VariableId| {
+        let function = facts[variable].function;
+        (function, Variable::from_u32(variable.as_u32() - facts[function].first_variable))
+    };
+    for subject in &names.dynamics {
+        match *subject {
+            Subject::Local(variable) => request.dynamic_variables.push(local(variable)),
+            Subject::Global(global) => request.dynamic_globals.push(global),
+        }
+    }
+    for subject in &names.keys {
+        if let Subject::Local(variable) = *subject {
+            request.key_variables.push(local(variable));
+        }
+    }
+    for name in &options.generic {
+        request.generic_functions.extend(functions_named(program, name)?);
+    }
+    Ok(request)
+}
+
+fn is_identifier(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.chars().all(|it| it.is_alphanumeric() || "_$".contains(it))
+}
+
+fn functions_named(program: &Program, name: &str) -> Result<Vec<FunctionId>, Diagnostic> {
+    let named: Vec<FunctionId> =
+        program.functions.iter().filter(|(_, it)| it.symbol.name == name).map(|(id, _)| id).collect();
+    let candidates = program.functions.values().map(|function| function.symbol.name.as_str());
+    if named.is_empty() {
+        Err(Diagnostic::error(format!("the input has no function `{name}`")).suggest(name, candidates))
+    } else {
+        Ok(named)
+    }
+}
