@@ -298,6 +298,11 @@ impl Types {
         RecordId(self.records.push(Record { tag, is_union, definition: OnceLock::new() }) as u32)
     }
 
+    /// Every record, in the order of their declaration.
+    pub fn records(&self) -> impl Iterator<Item = RecordId> + use<> {
+        (0..self.records.count() as u32).map(RecordId)
+    }
+
     pub fn record(&self, record: RecordId) -> &Record {
         &self.records[record.0 as usize]
     }

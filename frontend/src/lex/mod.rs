@@ -1,0 +1,10 @@
+//! From bytes to tokens, for original source text and for the preprocessor's output alike.
+
+mod kind;
+pub(crate) mod literal;
+pub(crate) mod macros;
+mod scanner;
+pub(crate) mod stream;
+
+pub use kind::Kind;
+pub use scanner::{Lexeme, Scanner};

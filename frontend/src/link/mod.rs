@@ -1,0 +1,199 @@
+//! Joins units into one program, as a linker would, and keeps only what the program needs.
+
+mod records;
+mod renumber;
+mod resolve;
+
+use std::sync::Arc;
+
+use cranelift_entity::{EntityRef, PrimaryMap};
+use pefacts_ir::{
+    Diagnostic, Failure, FileId, Function, FunctionId, Global, GlobalId, Linkage, Program, SourceMap, Target, Types,
+};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use self::records::Importer;
+use self::renumber::{Numbering, Renumberer};
+use self::resolve::{Owned, Resolution};
+use crate::Appendix;
+use crate::symbols::{Entity, Strength};
+use crate::unit::Unit;
+
+pub(crate) fn link(
+    mut units: Vec<Unit>,
+    appendix: Option<&Appendix>,
+    mut diagnostics: Vec<Diagnostic>,
+) -> Result<Program, Failure> {
+    let types = Types::new(common_target(&units)?);
+    let (sources, mut numberings) = number_files(&units);
+    let resolution = match resolve::resolve(&units) {
+        Ok(resolution) => resolution,
+        Err(clash) => {
+            return Err(clash.diagnostic(&units, |unit, span| numberings[unit].span(span)).into_failure(sources));
+        }
+    };
+    let setup = match appendix.map(|appendix| choose_setup(&units, &resolution, &appendix.unit_defining)).transpose() {
+        Ok(setup) => setup,
+        Err(diagnostic) => return Err(diagnostic.into()),
+    };
+    let needed = resolve::needed(&units, &resolution, setup.map(|(unit, function)| (unit, Entity::Function(function))));
+    number_symbols(&needed, &resolution, &mut numberings);
+    share_retention(&mut units, &resolution);
+    for (unit, numbering) in units.iter().zip(&numberings) {
+        for warning in &unit.warnings {
+            let warning = Diagnostic { span: numbering.span(warning.span), ..warning.clone() };
+            if !diagnostics.contains(&warning) {
+                diagnostics.push(warning);
+            }
+        }
+    }
+    let assembly = units.iter_mut().flat_map(|unit| std::mem::take(&mut unit.assembly)).collect();
+
+    let fingerprints: Vec<_> = units.par_iter().map(records::fingerprints).collect();
+    let records = records::unify(&types, &units, &fingerprints);
+    let parts: Vec<_> = (units.into_par_iter().enumerate())
+        .map(|(index, unit)| {
+            let own = &needed[needed.partition_point(|it| it.0 < index)..needed.partition_point(|it| it.0 <= index)];
+            let renumberer = || Renumberer {
+                numbering: &numberings[index],
+                types: Importer::new(&unit.types, &types, &records.ids[index]),
+            };
+            let mut first = renumberer();
+            records.defining[index]
+                .iter()
+                .for_each(|&record| first.types.define(record, |span| numberings[index].span(span)));
+            let (mut functions, mut globals) = take_needed(unit.symbols, own);
+            globals.iter_mut().for_each(|global| first.global(global));
+            functions.par_chunks_mut(256).for_each(|chunk| {
+                let mut renumberer = renumberer();
+                chunk.iter_mut().for_each(|function| renumberer.function(function));
+            });
+            (functions, globals)
+        })
+        .collect();
+    let (functions, globals): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
+    Ok(Program {
+        types: Arc::new(types),
+        sources: Arc::new(sources),
+        functions: functions.into_iter().flatten().collect(),
+        globals: globals.into_iter().flatten().collect(),
+        assembly,
+        setup: setup.and_then(|(unit, function)| numberings[unit].functions[function]),
+        diagnostics,
+    })
+}
+
+/// Units may differ in what changes no layout.
+fn common_target(units: &[Unit]) -> Result<Target, Diagnostic> {
+    let mut common = units[0].types.target.clone();
+    for unit in units {
+        let target = &unit.types.target;
+        common.signed_overflow_wraps |= target.signed_overflow_wraps;
+        common.has_excess_precision |= target.has_excess_precision;
+        let layout = |target: &Target| {
+            (
+                target.pointer_size,
+                target.long_size,
+                target.eight_byte_align,
+                target.long_double,
+                target.long_double_format,
+            )
+        };
+        if layout(target) != layout(&common) {
+            return Err(Diagnostic::error(format!(
+                "`{}` and `{}` are compiled for different targets",
+                units[0].path, unit.path
+            ))
+            .help("leave out the files of one of them with `--exclude PATH`"));
+        }
+    }
+    Ok(common)
+}
+
+fn number_files(units: &[Unit]) -> (SourceMap, Vec<Numbering>) {
+    let mut sources = SourceMap::new();
+    let mut ids = FxHashMap::<&str, FileId>::default();
+    let mut numberings = Vec::new();
+    for unit in units {
+        let files = unit.files.iter().map(|file| match file {
+            Some((original, is_system)) => {
+                *ids.entry(&original.path).or_insert_with(|| sources.push(original.source_file(*is_system)))
+            }
+            None => FileId::new(0),
+        });
+        numberings.push(Numbering {
+            files: files.collect(),
+            functions: Default::default(),
+            globals: Default::default(),
+        });
+    }
+    (sources, numberings)
+}
+
+fn number_symbols(needed: &[Owned], resolution: &Resolution, numberings: &mut [Numbering]) {
+    let (mut functions, mut globals) = (PrimaryMap::<FunctionId, ()>::new(), PrimaryMap::<GlobalId, ()>::new());
+    let mut number = |entity| match entity {
+        Entity::Function(_) => Entity::Function(functions.push(())),
+        Entity::Global(_) => Entity::Global(globals.push(())),
+    };
+    let numbers: FxHashMap<Owned, Entity> = needed.iter().map(|&owned| (owned, number(owned.1))).collect();
+    numberings.par_iter_mut().zip(resolution).for_each(|(numbering, resolved)| {
+        for (&own, definition) in resolved {
+            match (own, numbers.get(definition)) {
+                (Entity::Function(own), Some(&Entity::Function(number))) => numbering.functions[own] = Some(number),
+                (Entity::Global(own), Some(&Entity::Global(number))) => numbering.globals[own] = Some(number),
+                _ => {}
+            }
+        }
+    });
+}
+
+/// Skipped code in one unit may refer to a symbol of another.
+fn share_retention(units: &mut [Unit], resolution: &Resolution) {
+    for (index, resolved) in resolution.iter().enumerate() {
+        for (&own, &(unit, entity)) in resolved {
+            if units[index].symbols.get(own).0.is_retained {
+                units[unit].symbols.get_mut(entity).0.is_retained = true;
+            }
+        }
+    }
+}
+
+/// Moves out the needed functions and globals, in their order.
+fn take_needed(symbols: crate::symbols::Symbols, needed: &[Owned]) -> (Vec<Function>, Vec<Global>) {
+    let mut functions: Vec<_> = symbols.functions.into_iter().map(|(_, entry)| Some(entry)).collect();
+    let mut globals: Vec<_> = symbols.globals.into_iter().map(|(_, (global, _))| Some(global)).collect();
+    let mut taken = (Vec::new(), Vec::new());
+    for &(_, entity) in needed {
+        match entity {
+            Entity::Global(global) => taken.1.extend(globals[global.index()].take()),
+            Entity::Function(function) => {
+                taken.0.extend(functions[function.index()].take().map(|(mut function, standing)| {
+                    // No unit defines it for the others, so the inline definition is all that there is.
+                    if standing.strength == Strength::Inline && function.body.is_some() {
+                        function.symbol.linkage = Linkage::Internal;
+                    }
+                    function
+                }))
+            }
+        }
+    }
+    taken
+}
+
+/// The setup function for the entry: that of an external definition if there is one, else of the first.
+fn choose_setup(units: &[Unit], resolution: &Resolution, entry: &str) -> Result<(usize, FunctionId), Diagnostic> {
+    let candidates = units.iter().enumerate().filter_map(|(index, unit)| {
+        let (function, setup) = unit.setup?;
+        let (own, is_internal) =
+            (Entity::Function(function), unit.symbols.functions[function].0.symbol.linkage == Linkage::Internal);
+        (resolution[index][&own] == (index, own)).then_some((is_internal, index, setup))
+    });
+    candidates.min().map(|(_, unit, setup)| (unit, setup)).ok_or_else(|| {
+        let functions = units.iter().flat_map(|unit| unit.symbols.functions.values()).map(|(function, _)| function);
+        let defined =
+            functions.filter(|function| function.body.is_some()).map(|function| function.symbol.name.as_str());
+        Diagnostic::error(format!("the program defines no function `{entry}`")).suggest(entry, defined)
+    })
+}
