@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use pefacts_frontend::Options;
-use pefacts_ir::{Failure, Program};
+use pefacts_frontend::tree::TypedUnit;
+use pefacts_ir::{Failure, Program, SourceMap};
 
 use crate::diagnostics;
 
@@ -15,6 +16,12 @@ pub struct Input {
     /// The C compiler [default: $CC, else the compilation database's, else cc]
     #[arg(long, value_name = "PROGRAM")]
     cc: Option<String>,
+    /// Leave out this file, or the files under this folder
+    #[arg(long, value_name = "PATH")]
+    exclude: Vec<PathBuf>,
+    /// Of several files that define `main`, keep only this one
+    #[arg(long, value_name = "FILE")]
+    main: Option<PathBuf>,
     /// Flags for the C compiler
     #[arg(last = true, value_name = "FLAG")]
     pub flags: Vec<String>,
@@ -23,7 +30,25 @@ pub struct Input {
 impl Input {
     pub fn options(&self) -> Options {
         let cc = self.cc.clone().or_else(|| std::env::var("CC").ok().filter(|cc| !cc.trim().is_empty()));
-        Options { inputs: self.paths.clone(), cc, flags: self.flags.clone(), ..Options::default() }
+        Options {
+            inputs: self.paths.clone(),
+            cc,
+            flags: self.flags.clone(),
+            exclude: self.exclude.clone(),
+            main: self.main.clone(),
+            appendix: None,
+        }
+    }
+
+    /// The typed parse tree of each unit, as text.
+    pub fn trees(&self) -> Result<String, Failure> {
+        let outline = |unit: TypedUnit| (unit.to_string(), unit.warnings, unit.sources);
+        let (units, left_out) = pefacts_frontend::inspect_units(&self.options(), outline)?;
+        left_out.iter().for_each(|warning| diagnostics::show(warning, &SourceMap::new()));
+        for (_, warnings, sources) in &units {
+            warnings.iter().for_each(|warning| diagnostics::show(warning, sources));
+        }
+        Ok(units.into_iter().map(|(text, ..)| text).collect())
     }
 
     pub fn load(&self) -> Result<Program, Failure> {

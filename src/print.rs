@@ -25,6 +25,8 @@ enum Form {
     C,
     /// The intermediate representation
     Ir,
+    /// Each unit's parse tree, with types
+    Tree,
     /// Each function's control flow, for Graphviz
     Cfg,
     /// The direct calls, for Graphviz
@@ -32,12 +34,13 @@ enum Form {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let program = arguments.input.load()?;
+    let input = &arguments.input;
     let text = match arguments.form {
-        Form::C => as_c(&program)?,
-        Form::Ir => text::program(&program),
-        Form::Cfg => graphviz::control_flow(&program),
-        Form::Calls => graphviz::direct_calls(&program),
+        Form::C => as_c(&input.load()?)?,
+        Form::Ir => text::program(&input.load()?),
+        Form::Tree => input.trees()?,
+        Form::Cfg => graphviz::control_flow(&input.load()?),
+        Form::Calls => graphviz::direct_calls(&input.load()?),
     };
     output::write(arguments.output.as_deref(), text.as_bytes())
 }

@@ -35,6 +35,7 @@ use rayon::prelude::*;
 use crate::input::{Inputs, Job};
 use crate::origin::Sources;
 use crate::symbols::Strength;
+use crate::tree::TypedUnit;
 use crate::unit::Unit;
 
 /// How deep brackets, statements, operators and types may nest, all together.
@@ -76,11 +77,21 @@ pub struct Appendix {
 pub fn load(options: &Options) -> Result<Program, Failure> {
     let Inputs { jobs, base, mut warnings } = input::collect(options)?;
     let sources = Sources::new(&base, &options.inputs);
-    let mut units =
-        for_each_job(&jobs, |job| unit::translate(job, &sources, options.appendix.as_ref(), &mut |_, _, _| ()))?;
+    let mut units = for_each_job(&jobs, |job| unit::translate(job, &sources, options.appendix.as_ref()))?;
     let chosen = options.main.as_ref().map(|main| sources.name(&input::canonical(main)));
     keep_one_main(&mut units, chosen, &mut warnings)?;
     link::link(units, options.appendix.as_ref(), warnings)
+}
+
+/// Hands the typed tree of each unit to `inspect`, on the current rayon pool. Nothing is linked.
+/// Returns the results in the order of the inputs, and warnings about inputs that were left out.
+pub fn inspect_units<T: Send>(
+    options: &Options,
+    inspect: impl Fn(TypedUnit) -> T + Sync,
+) -> Result<(Vec<T>, Vec<Diagnostic>), Failure> {
+    let Inputs { jobs, base, warnings } = input::collect(options)?;
+    let sources = Sources::new(&base, &options.inputs);
+    Ok((for_each_job(&jobs, |job| unit::typed(job, &sources).map(&inspect))?, warnings))
 }
 
 /// The results in the order of the jobs, or the failure of the first that fails.

@@ -10,7 +10,7 @@ use crate::lex::Kind;
 use crate::lex::stream::Run;
 use crate::symbols::{Entity, Strength};
 use crate::syntax::{Category, DeclarationExtent, Grammar};
-use crate::tree::{Initializer, LocalId, Statement, StatementKind};
+use crate::tree::{Initializer, LocalId, Statement, StatementKind, TopLevel};
 
 impl Checker<'_> {
     pub(super) fn top_level(&mut self, index: u32) -> Checked<()> {
@@ -18,7 +18,14 @@ impl Checker<'_> {
         let start = item.run.start;
         match (item.extent, self.stream.kind(start)) {
             (Some(extent), _) if extent.body.is_some() => self.function_head(index, extent),
-            (Some(extent), _) => self.declaration(extent, &mut Vec::new()),
+            (Some(extent), _) => {
+                let (run, mut parts) = (item.run, Vec::new());
+                self.declaration(extent, &mut parts)?;
+                if let Some(kept) = &mut self.kept {
+                    kept.push(TopLevel::Declaration { run, tree: std::mem::take(&mut self.context.tree), parts });
+                }
+                Ok(())
+            }
             (None, Kind::StaticAssert) => {
                 self.static_assertion(start).and_then(|end| self.expect(end, Kind::Semicolon)).map(drop)
             }
@@ -47,6 +54,9 @@ impl Checker<'_> {
     pub(super) fn declaration(&mut self, extent: DeclarationExtent, statements: &mut Vec<Statement>) -> Checked<()> {
         let lengths = self.context.pending_lengths.len();
         let specifiers = self.specifiers(extent.specifiers)?;
+        if self.stream.find(extent.specifiers, Kind::LeftBrace).is_some() {
+            statements.push(Statement { kind: StatementKind::DefineType(specifiers.ty), run: extent.specifiers });
+        }
         if extent.declarators.is_empty() {
             self.emit_lengths(lengths, statements);
             return Ok(());
@@ -102,15 +112,23 @@ impl Checker<'_> {
         if specifiers.storage == Some(Kind::Register) && declared.attributes.assembly_name.is_some() {
             return fault(declared.run, "variables in named registers are not supported");
         }
-        match specifiers.storage {
-            Some(Kind::Typedef) => self.typedef(name, &declared),
-            _ if is_function => self.declare_linked(name, specifiers, &declared).map(drop),
+        let (run, is_typedef) = (
+            Run::new(declared.run.start, initializer.unwrap_or(declared.run).end),
+            specifiers.storage == Some(Kind::Typedef),
+        );
+        let initializer = match specifiers.storage {
+            _ if is_typedef => self.typedef(name, &declared).map(|()| None),
+            _ if is_function => self.declare_linked(name, specifiers, &declared).map(|_| None),
             _ if self.at_file_scope() || specifiers.storage == Some(Kind::Extern) => {
                 self.linked_object(name, specifiers, &declared, initializer)
             }
             Some(Kind::Static) => self.static_local(name, specifiers, &declared, initializer),
-            _ => self.automatic(name, specifiers, &declared, initializer, statements),
-        }
+            _ => return self.automatic(name, specifiers, &declared, initializer, statements),
+        }?;
+        let (initializer, ty) = initializer.map_or((None, declared.ty), |(initializer, ty)| (Some(initializer), ty));
+        let kind = StatementKind::Introduce { name: self.name(name), ty, is_typedef, initializer };
+        statements.push(Statement { kind, run });
+        Ok(())
     }
 
     fn typedef(&mut self, name: u32, declared: &Declared) -> Checked<()> {
@@ -137,7 +155,7 @@ impl Checker<'_> {
         specifiers: &Specifiers,
         declared: &Declared,
         initializer: Option<Run>,
-    ) -> Checked<()> {
+    ) -> Checked<Option<(Initializer, TypeId)>> {
         let entity = self.declare_linked(name, specifiers, declared)?;
         let Entity::Global(global) = entity else { return self.unexpected(name) };
         if specifiers.is_constexpr {
@@ -149,16 +167,22 @@ impl Checker<'_> {
             }
             Some(run) => {
                 self.define(entity, name, Strength::Strong)?;
-                let ty = self.initialize_global(global, name, specifiers, run)?;
+                let (initializer, ty) = self.initialize_global(global, name, specifiers, run)?;
                 self.linked.entry(self.stream.symbol(name)).and_modify(|linked| linked.file_type = Some(ty));
-                Ok(())
+                Ok(Some((initializer, ty)))
             }
-            None if specifiers.storage == Some(Kind::Extern) || declared.attributes.alias.is_some() => Ok(()),
-            None => self.define(entity, name, Strength::Tentative),
+            None if specifiers.storage == Some(Kind::Extern) || declared.attributes.alias.is_some() => Ok(None),
+            None => self.define(entity, name, Strength::Tentative).map(|()| None),
         }
     }
 
-    fn initialize_global(&mut self, global: GlobalId, name: u32, specifiers: &Specifiers, run: Run) -> Checked<TypeId> {
+    fn initialize_global(
+        &mut self,
+        global: GlobalId,
+        name: u32,
+        specifiers: &Specifiers,
+        run: Run,
+    ) -> Checked<(Initializer, TypeId)> {
         let outer = std::mem::replace(&mut self.context.is_static_initializer, true);
         let initializer = self.object_initializer(self.symbols.globals[global].0.symbol.ty, run);
         self.context.is_static_initializer = outer;
@@ -170,7 +194,7 @@ impl Checker<'_> {
             self.constexpr_globals.insert(global);
         }
         self.rebind(self.stream.symbol(name), Binding::Entity(Entity::Global(global), ty));
-        Ok(ty)
+        Ok((initializer, ty))
     }
 
     fn object_initializer(&mut self, ty: TypeId, run: Run) -> Checked<(Initializer, TypeId)> {
@@ -186,17 +210,18 @@ impl Checker<'_> {
         specifiers: &Specifiers,
         declared: &Declared,
         initializer: Option<Run>,
-    ) -> Checked<()> {
+    ) -> Checked<Option<(Initializer, TypeId)>> {
         let kind =
             self.context.function.as_ref().map_or(GlobalKind::Variable, |state| GlobalKind::StaticLocal(state.id));
         let global = self.anonymous_global(self.name(name), declared.ty, kind, Run::single(name));
         self.apply_attributes(Entity::Global(global), specifiers, declared);
         self.bind(name, Binding::Entity(Entity::Global(global), declared.ty))?;
-        let ty = initializer.map_or(Ok(declared.ty), |run| self.initialize_global(global, name, specifiers, run))?;
+        let initializer = initializer.map(|run| self.initialize_global(global, name, specifiers, run)).transpose()?;
+        let ty = initializer.as_ref().map_or(declared.ty, |(_, ty)| *ty);
         if self.types.layout(ty).is_none() || self.types.is_void(ty) {
             return fault(declared.run, "the size of this object is not known");
         }
-        Ok(())
+        Ok(initializer)
     }
 
     fn automatic(

@@ -6,7 +6,7 @@ use pefacts_ir::{BinaryOp, GlobalKind, Qualifiers, TypeId, TypeKind, UnaryOp};
 use smallvec::SmallVec;
 
 use super::scopes::Binding;
-use super::{Checked, Checker, fault};
+use super::{Checked, Checker, fault, misnamed};
 use crate::lex::Kind;
 use crate::lex::stream::Run;
 use crate::symbols::Entity;
@@ -277,8 +277,7 @@ impl Checker<'_> {
                 let incomplete = if self.is_complete(record) { "" } else { ", which is incomplete here," };
                 let message = format!("{}{incomplete} has no member `{spelled}`", self.describe(record));
                 let names = self.types.fields(record).iter().filter_map(|field| field.name.as_deref());
-                let help = pefacts_ir::Diagnostic::error("").suggest(&spelled, names).help;
-                Err(Box::new(super::Fault { message, help, run: Run::single(name), is_limit: false }))
+                Err(misnamed(Run::single(name), message, &spelled, names))
             },
             Ok,
         )

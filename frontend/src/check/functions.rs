@@ -89,7 +89,7 @@ impl Checker<'_> {
     }
 
     /// Checks the next function body that the unit needs.
-    pub fn next_function(&mut self) -> Option<(FunctionId, FunctionTree)> {
+    pub fn next_function(&mut self) -> Option<FunctionTree> {
         loop {
             self.complete_entities();
             let pending = self.bodies.pop_front()?;
@@ -102,11 +102,8 @@ impl Checker<'_> {
             if follows_c99 && !linked.has_external_declaration && standing.0.symbol.linkage != Linkage::Internal {
                 standing.1.strength = Strength::Inline;
             }
-            let run = self.items.items[pending.item as usize].run;
-            self.aligner.align(run);
-            self.symbols.functions[pending.id].0.extent = self.span(run);
             match self.function_tree(pending, pending.id, false, |this| this.function_body(pending)) {
-                Ok(tree) => return Some((pending.id, tree)),
+                Ok(tree) => return Some(tree),
                 Err(fault) => self.skip_item(pending.item, *fault),
             }
         }
@@ -169,7 +166,8 @@ impl Checker<'_> {
         let run = Run::new(pending.extent.body.unwrap_or_default(), pending.extent.end);
         let is_reentered = context.function.is_some_and(|state| state.is_reentered);
         let body = Statement { kind: StatementKind::Block(statements), run };
-        Ok(FunctionTree { tree: context.tree, parameters, result, body, is_reentered, is_main })
+        let run = self.items.items[pending.item as usize].run;
+        Ok(FunctionTree { id, run, tree: context.tree, parameters, result, body, is_reentered, is_main })
     }
 
     /// Declares the parameters, and gives each with the type in which it is passed.

@@ -30,7 +30,7 @@ mod typing;
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
-use pefacts_ir::{FunctionId, GlobalId, Name, RecordId, Span, TypeId, Types};
+use pefacts_ir::{Diagnostic, FunctionId, GlobalId, Name, RecordId, Span, TypeId, Types};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::functions::{FunctionState, PendingBody};
@@ -45,7 +45,7 @@ use crate::origin::Aligner;
 use crate::platform::Platform;
 use crate::symbols::Symbols;
 use crate::syntax::{Category, Grammar, Items, Phrase, SyntaxError};
-use crate::tree::{ExprId, LocalId, Tree};
+use crate::tree::{ExprId, LocalId, TopLevel, Tree};
 
 /// Why a declaration could not be checked. Whether the program or pefacts is at fault is for the compiler to say.
 #[derive(Clone, Debug)]
@@ -57,10 +57,22 @@ pub(crate) struct Fault {
     pub is_limit: bool,
 }
 
+impl Fault {
+    pub fn new(run: Run, message: impl Into<String>) -> Fault {
+        Fault { message: message.into(), help: None, run, is_limit: false }
+    }
+}
+
 type Checked<T> = Result<T, Box<Fault>>;
 
 fn fault<T>(run: Run, message: impl Into<String>) -> Checked<T> {
-    Err(Box::new(Fault { message: message.into(), help: None, run, is_limit: false }))
+    Err(Box::new(Fault::new(run, message)))
+}
+
+/// A fault about the name `given`, which offers those of `candidates` that are like it.
+fn misnamed<'a>(run: Run, message: String, given: &str, candidates: impl IntoIterator<Item = &'a str>) -> Box<Fault> {
+    let Diagnostic { message, help, .. } = Diagnostic::error(message).suggest(given, candidates);
+    Box::new(Fault { message, help, run, is_limit: false })
 }
 
 fn past_limit<T>(run: Run, message: String) -> Checked<T> {
@@ -97,12 +109,14 @@ pub(crate) struct Checker<'a> {
     types: &'a Types,
     platform: &'a Platform,
     pragmas: Pragmas,
-    pub aligner: Aligner<'a>,
+    aligner: Aligner<'a>,
     pub symbols: Symbols,
     pub assembly: Vec<String>,
     pub skipped: Vec<Skipped>,
     /// The first typedef name of each record that has no tag.
     pub record_names: FxHashMap<RecordId, Name>,
+    /// The trees of the declarations that are no function definitions, if they are wanted.
+    pub kept: Option<Vec<TopLevel>>,
 
     context: Context,
     depth: usize,
@@ -160,6 +174,7 @@ impl<'a> Checker<'a> {
             skipped: Vec::new(),
             record_names: FxHashMap::default(),
             context: Context { horizon: u32::MAX, ..Context::default() },
+            kept: None,
             depth: 0,
             is_started: vec![false; items.items.len()],
             file_scope: vec![None; stream.names.len()],
@@ -194,11 +209,9 @@ impl<'a> Checker<'a> {
         while let Some(index) = next {
             if !std::mem::replace(&mut self.is_started[index as usize], true) {
                 let item = &self.items.items[index as usize];
-                let head = Run::new(item.run.start, item.extent.and_then(|extent| extent.body).unwrap_or(item.run.end));
-                self.aligner.align(head);
                 let context = Context { horizon: item.run.start, ..Context::default() };
                 let outer = std::mem::replace(&mut self.context, context);
-                let result = self.nested(Run::single(head.start), |this| this.top_level(index));
+                let result = self.nested(item.run, |this| this.top_level(index));
                 self.context = outer;
                 if let Err(fault) = result {
                     self.skip_item(index, *fault);
@@ -280,7 +293,7 @@ impl<'a> Checker<'a> {
         text
     }
 
-    fn span(&self, run: Run) -> Span {
-        self.aligner.origins.span(run)
+    fn span(&mut self, run: Run) -> Span {
+        self.aligner.span(run)
     }
 }

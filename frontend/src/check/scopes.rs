@@ -1,9 +1,9 @@
 //! What each name means, in blocks and at file scope.
 
-use pefacts_ir::{Diagnostic, TypeId, TypeKind};
+use pefacts_ir::{TypeId, TypeKind};
 use rustc_hash::FxHashMap;
 
-use super::{Checked, Checker, Fault};
+use super::{Checked, Checker, fault, misnamed};
 use crate::lex::stream::{Run, Symbol};
 use crate::platform::VaList;
 use crate::symbols::Entity;
@@ -104,7 +104,7 @@ impl Checker<'_> {
             _ => false,
         };
         if !may_repeat {
-            return super::fault(Run::single(position), format!("`{}` is already declared", self.name(position)));
+            return fault(Run::single(position), format!("`{}` is already declared", self.name(position)));
         }
         self.rebind(symbol, binding);
         Ok(())
@@ -175,10 +175,9 @@ impl Checker<'_> {
                 // Only the first fault can become the reason for a refusal, and the search takes time.
                 let is_shown =
                     self.skipped.is_empty() || self.context.function.as_ref().is_some_and(|state| state.is_setup);
-                let help = Diagnostic::error("").suggest(&name, known.take_while(|_| is_shown)).help;
-                Err(Box::new(Fault { message: format!("`{name}` is not declared"), help, run, is_limit: false }))
+                Err(misnamed(run, format!("`{name}` is not declared"), &name, known.take_while(|_| is_shown)))
             }
-            Some(Binding::Skipped) => super::fault(run, format!("it needs `{name}`, which was skipped")),
+            Some(Binding::Skipped) => fault(run, format!("it needs `{name}`, which was skipped")),
             Some(_) => self.unexpected(position),
         }
     }

@@ -11,11 +11,7 @@ use crate::tree::{ExprKind, FunctionTree, Statement, StatementKind};
 
 impl Checker<'_> {
     /// Each assignment is the tokens `NAME = EXPR`. `None` if the entry's own definition was skipped.
-    pub fn setup_function(
-        &mut self,
-        entry: &str,
-        assignments: &[Run],
-    ) -> Option<Checked<(FunctionId, FunctionId, FunctionTree)>> {
+    pub fn setup_function(&mut self, entry: &str, assignments: &[Run]) -> Option<Checked<(FunctionId, FunctionTree)>> {
         let Binding::Entity(entity @ Entity::Function(id), _) =
             self.file_binding(self.stream.names.get(entry.as_bytes())?)?
         else {
@@ -36,12 +32,14 @@ impl Checker<'_> {
             if let StatementKind::Block(statements) = &mut tree.body.kind {
                 statements.drain(..statements.len() - assignments.len());
             }
-            (id, setup, tree)
+            if let Some((first, last)) = assignments.first().zip(assignments.last()) {
+                tree.body.run = Run::new(first.start, last.end);
+            }
+            (id, tree)
         }))
     }
 
     fn static_assignment(&mut self, entry: &str, run: Run) -> Checked<Statement> {
-        self.aligner.align(run);
         self.require_variable(entry, run.start)?;
         let equals = self.stream.find(run, Kind::Assign).unwrap_or(run.end - 1);
         let (name, value) = (Run::new(run.start, equals), Run::new(equals + 1, run.end));

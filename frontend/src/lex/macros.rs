@@ -1,7 +1,7 @@
 //! The macros of a unit, as the preprocessor reports them between its other output.
 
-use std::cell::OnceCell;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::stream::{Stream, Symbol};
 use super::{Kind, Scanner};
@@ -27,7 +27,7 @@ struct Event {
     position: u32,
     /// What follows the name in a `#define`; nothing for an `#undef`.
     definition: Option<Range<usize>>,
-    parsed: OnceCell<Box<Macro>>,
+    parsed: OnceLock<Box<Macro>>,
     previous: Option<u32>,
 }
 
@@ -45,7 +45,7 @@ impl Macros {
             self.latest.resize(name.index() + 1, None);
         }
         let previous = self.latest[name.index()].replace(self.events.len() as u32);
-        self.events.push(Event { position, definition, parsed: OnceCell::new(), previous });
+        self.events.push(Event { position, definition, parsed: OnceLock::new(), previous });
     }
 
     fn event(&self, name: Symbol, position: u32) -> Option<&Event> {

@@ -56,7 +56,7 @@ impl Lowerer<'_> {
 
     pub(super) fn statement(&mut self, statement: &Statement) {
         match statement.kind {
-            StatementKind::Empty => {}
+            StatementKind::Empty | StatementKind::Introduce { .. } | StatementKind::DefineType(_) => {}
             StatementKind::Expression(expr) => self.discard(expr),
             StatementKind::Declare { local, ref initializer } => match (self.local_place(local), initializer) {
                 (place, Some(initializer)) => self.initialize(place, initializer, self.span(statement.run)),

@@ -7,8 +7,7 @@
 mod expand;
 mod sources;
 
-use std::cell::OnceCell;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use expand::{Cursor, Expander, Input, Piece};
 use pefacts_ir::{FileId, Position, Span};
@@ -47,10 +46,22 @@ struct Argument {
 pub(crate) struct Files<'a> {
     pub job: &'a Job,
     pub sources: &'a Sources,
-    pub opened: Vec<OnceCell<Arc<Original>>>,
+    pub opened: Vec<OnceLock<Arc<Original>>>,
 }
 
-impl Files<'_> {
+impl<'a> Files<'a> {
+    /// `pseudo` gives those files that exist only in memory.
+    pub fn new(
+        stream: &Stream,
+        job: &'a Job,
+        sources: &'a Sources,
+        pseudo: impl Fn(&[u8]) -> Option<Original>,
+    ) -> Self {
+        let opened =
+            stream.files.iter().map(|file| pseudo(&file.name).map_or_else(OnceLock::new, |it| Arc::new(it).into()));
+        Files { job, sources, opened: opened.collect() }
+    }
+
     fn get(&self, stream: &Stream, file: u32) -> &Original {
         self.opened[file as usize].get_or_init(|| {
             let found = self.sources.open(self.job, &stream.files[file as usize].name);
@@ -59,10 +70,12 @@ impl Files<'_> {
     }
 }
 
+const PAGE: usize = 1024;
+
 /// The origins of those tokens of a unit that were asked for. Their spans name files by the index of the line marker.
 pub struct Origins {
-    /// For each token, one more than its index in `origins`, or zero.
-    indices: Vec<u32>,
+    /// For each token, one more than its index in `origins`, or zero. Pages are made when they are first written.
+    indices: Vec<Option<Box<[u32; PAGE]>>>,
     origins: Vec<Origin>,
     /// A macro may use an argument many times; each copy has its own entry here.
     copies: Vec<Argument>,
@@ -70,7 +83,8 @@ pub struct Origins {
 
 impl Origins {
     pub fn of(&self, token: u32) -> Option<&Origin> {
-        self.origins.get((*self.indices.get(token as usize)? as usize).checked_sub(1)?)
+        let page = self.indices.get(token as usize / PAGE)?.as_ref()?;
+        self.origins.get((page[token as usize % PAGE] as usize).checked_sub(1)?)
     }
 
     /// The least source text that holds these tokens and cuts through no macro use.
@@ -106,7 +120,8 @@ pub(crate) struct Aligner<'a> {
 
 impl<'a> Aligner<'a> {
     pub fn new(stream: &'a Stream<'a>, files: &'a Files<'a>) -> Self {
-        let origins = Origins { indices: vec![0; stream.end() as usize], origins: Vec::new(), copies: Vec::new() };
+        let origins =
+            Origins { indices: vec![None; stream.end() as usize / PAGE + 1], origins: Vec::new(), copies: Vec::new() };
         let expander = Expander::new(stream);
         Aligner {
             origins,
@@ -117,6 +132,16 @@ impl<'a> Aligner<'a> {
             next_line: usize::MAX,
             open_copies: Vec::new(),
         }
+    }
+
+    /// The span of tokens that need not have been aligned.
+    pub fn span(&mut self, run: Run) -> Span {
+        for position in [run.start, run.end.saturating_sub(1).max(run.start)] {
+            if self.origins.of(position).is_none() {
+                self.align(Run::single(position));
+            }
+        }
+        self.origins.span(run)
     }
 
     /// Finds the origins of these tokens.
@@ -235,6 +260,7 @@ impl<'a> Aligner<'a> {
         }
         origin.argument = self.open_copies.last().map(|&(_, copy)| copy);
         self.origins.origins.push(origin);
-        self.origins.indices[position as usize] = self.origins.origins.len() as u32;
+        let page = self.origins.indices[position as usize / PAGE].get_or_insert_with(|| Box::new([0; PAGE]));
+        page[position as usize % PAGE] = self.origins.origins.len() as u32;
     }
 }

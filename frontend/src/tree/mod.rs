@@ -2,16 +2,55 @@
 //!
 //! Each node knows its [`Run`] of tokens, from which [`crate::Origins`] gives its place in the original text.
 
+mod outline;
+
 use cranelift_entity::PrimaryMap;
 use cranelift_entity::packed_option::PackedOption;
-use pefacts_ir::{BinaryOp, CompareOp, FunctionId, GlobalId, Name, OpaqueEffect, Piece, TypeId, UnaryOp, entity};
+use pefacts_ir::{
+    BinaryOp, CompareOp, Diagnostic, Function, FunctionId, Global, GlobalId, Name, OpaqueEffect, Piece, SourceMap,
+    TypeId, Types, UnaryOp, entity,
+};
 
+use crate::Origins;
 pub use crate::lex::stream::Run;
 
 entity!(pub ExprId, "expr");
 entity!(pub LocalId, "local");
 entity!(pub LabelId, "label");
 entity!(pub ConstantId, "constant");
+
+/// A unit as the type checker sees it. Its types, files and symbols are numbered within it.
+pub struct TypedUnit {
+    pub path: String,
+    pub types: Types,
+    /// A file in which no declaration was read is empty.
+    pub sources: SourceMap,
+    pub origins: Origins,
+    /// They have no bodies.
+    pub functions: PrimaryMap<FunctionId, Function>,
+    pub globals: PrimaryMap<GlobalId, Global>,
+    /// In the order of the source. Those from headers are here only if something refers to them.
+    pub declarations: Vec<TopLevel>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+#[derive(Debug)]
+pub enum TopLevel {
+    Function(FunctionTree),
+    Declaration { run: Run, tree: Tree, parts: Vec<Statement> },
+}
+
+impl TopLevel {
+    pub fn run(&self) -> Run {
+        let (TopLevel::Function(FunctionTree { run, .. }) | TopLevel::Declaration { run, .. }) = self;
+        *run
+    }
+
+    pub fn tree(&self) -> &Tree {
+        let (TopLevel::Function(FunctionTree { tree, .. }) | TopLevel::Declaration { tree, .. }) = self;
+        tree
+    }
+}
 
 #[derive(Debug, Default)]
 pub struct Tree {
@@ -38,6 +77,9 @@ impl Tree {
 
 #[derive(Debug)]
 pub struct FunctionTree {
+    pub id: FunctionId,
+    /// The whole definition.
+    pub run: Run,
     pub tree: Tree,
     /// Each with the type in which its argument arrives.
     pub parameters: Vec<(LocalId, TypeId)>,
@@ -232,6 +274,15 @@ pub enum StatementKind {
         size: ExprId,
         align: u64,
     },
+    /// Declares a typedef name, a function or an object of static storage, which takes no time.
+    Introduce {
+        name: Name,
+        ty: TypeId,
+        is_typedef: bool,
+        initializer: Option<Initializer>,
+    },
+    /// The specifiers of a declaration define this struct, union or enum.
+    DefineType(TypeId),
     /// From here on, this call is made wherever control leaves the enclosing block.
     Cleanup(ExprId),
     Block(Vec<Statement>),
