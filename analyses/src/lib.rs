@@ -2,4 +2,5 @@
 
 pub mod binding_times;
 pub mod points_to;
+mod sets;
 pub mod side_effects;

@@ -202,6 +202,15 @@ impl TargetSetRow {
 }
 
 impl PointsTo {
+    /// Whether the two sets have an address in common.
+    pub fn may_alias(&self, left: TargetSetId, right: TargetSetId) -> bool {
+        let is_in_right = |(object, place): (ObjectId, Place)| {
+            let holds = |set| self.object_sets.binary_search(&ObjectSetRow { set, object }).is_ok();
+            self.parts(right).iter().any(|part| part.place().overlaps(1, place, 1) && holds(part.objects))
+        };
+        self.targets(left).any(is_in_right)
+    }
+
     /// Each object that the set's addresses may lie in, and where. An object may come more than once.
     pub fn targets(&self, set: TargetSetId) -> impl Iterator<Item = (ObjectId, Place)> {
         self.parts(set).iter().flat_map(|part| self.members(part.objects).map(|object| (object, part.place())))

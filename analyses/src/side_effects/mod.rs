@@ -1,9 +1,16 @@
-//! What each instruction and function may read and write.
+//! What each instruction and function may read and write, what it must write, and what else it does.
+
+mod actors;
+mod must_write;
+mod objects;
+mod rules;
+mod tables;
 
 use pefacts_facts::SideEffects;
 
 use crate::points_to::Solution;
 
-pub fn analyze(_solution: &Solution) -> SideEffects {
-    SideEffects::default()
+pub fn analyze(solution: &Solution) -> SideEffects {
+    let (summaries, must_write) = rayon::join(|| rules::summarize(solution), || must_write::find(solution));
+    tables::export(solution, summaries, &must_write)
 }

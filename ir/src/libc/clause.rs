@@ -61,7 +61,7 @@ actions! {
     Errno = "errno", 0,
     /// May end the program after running the exit handlers.
     Exits = "exits", 0,
-    /// May end the program at once.
+    /// May end the program after running a signal handler at most.
     Aborts = "aborts", 0,
     /// Leaves like `longjmp`.
     Jumps = "jumps", 0,

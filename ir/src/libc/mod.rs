@@ -96,6 +96,11 @@ pub fn plain_name(name: &str) -> &str {
 }
 
 impl Behaviour {
+    /// How addresses pass through a function of which nothing is known.
+    pub fn unknown() -> Behaviour {
+        "escapes 0...; returns world".parse().expect("the clauses are well formed")
+    }
+
     pub fn clauses(&self) -> &[Clause] {
         &self.0
     }
@@ -157,7 +162,9 @@ impl Behaviour {
         use Action::*;
         let mut touched = [Reads, Writes, Frees].into_iter().flat_map(|action| self.terms(action));
         touched.any(|term| term.loads > 0 || term.atom == Atom::World)
-            || [Calls, Spawns, PrintsList, Exits, Jumps, Resumes, Synchronizes, Exports].iter().any(|&it| self.has(it))
+            || [Calls, Spawns, PrintsList, Exits, Aborts, Jumps, Resumes, Synchronizes, Exports]
+                .iter()
+                .any(|&it| self.has(it))
     }
 
     pub fn allocates(&self) -> bool {

@@ -1,0 +1,222 @@
+//! The effects of each instruction and function, as relations.
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use pefacts_facts::*;
+use rustc_hash::FxHashMap;
+
+use super::actors::{Act, Actor, Deed, has_unknown_code};
+use super::rules::{Effects, Summaries};
+use crate::points_to::{Phase, Referent, Solution, sorted};
+use crate::sets::{Interner, ObjectSet, Sets};
+
+struct Exporter<'a> {
+    solution: &'a Solution<'a>,
+    summaries: Summaries,
+    set_ids: FxHashMap<ObjectSet, Option<EffectSetId>>,
+    /// In order of first use.
+    sets: Interner<Vec<ObjectId>>,
+    tables: SideEffects,
+}
+
+pub fn export(
+    solution: &Solution,
+    summaries: Summaries,
+    must_write: &SecondaryMap<FunctionId, Vec<ObjectId>>,
+) -> SideEffects {
+    let (set_ids, sets, tables) = Default::default();
+    let mut exporter = Exporter { solution, summaries, set_ids, sets, tables };
+    exporter.add_functions(must_write);
+    exporter.add_instructions();
+    exporter.add_objects();
+    let Exporter { sets, mut tables, .. } = exporter;
+    let members = || {
+        let mut rows = Vec::with_capacity(sets.iter().map(Vec::len).sum());
+        for (index, members) in sets.iter().enumerate() {
+            rows.extend(members.iter().map(|&object| EffectSetRow { set: EffectSetId::new(index), object }));
+        }
+        rows
+    };
+    (tables.effect_sets, tables.effects) =
+        rayon::join(members, || named_effects(solution, &tables.function_effects, &sets));
+    tables
+}
+
+impl Exporter<'_> {
+    fn inside(&self) -> Vec<(FunctionId, Actor)> {
+        let inside = self.solution.activations.iter().filter(|activation| activation.phase == Phase::Inside);
+        inside.filter_map(|&activation| Some((activation.function, Actor::of(self.solution, activation)?))).collect()
+    }
+
+    fn number(&mut self, members: Vec<ObjectId>) -> Option<EffectSetId> {
+        (!members.is_empty()).then(|| EffectSetId::new(self.sets.insert_full(members).0))
+    }
+
+    fn set(&mut self, set: ObjectSet) -> Option<EffectSetId> {
+        if let Some(&id) = self.set_ids.get(&set) {
+            return id;
+        }
+        let id = self.number(self.solution.exported(&self.summaries.sets, set));
+        self.set_ids.insert(set, id);
+        id
+    }
+
+    fn purity(&mut self, effects: Effects) -> Purity {
+        if !effects.writes.is_empty() || Deed::ALL.iter().any(|&deed| effects.does(deed)) {
+            return Purity::Impure;
+        }
+        let changing = self.summaries.sets.intersection(effects.reads, self.summaries.classes.changing);
+        if changing.is_empty() { Purity::Const } else { Purity::Pure }
+    }
+
+    fn add_functions(&mut self, must_write: &SecondaryMap<FunctionId, Vec<ObjectId>>) {
+        for (function, actor) in self.inside() {
+            let effects = self.summaries.of_call(None, actor);
+            let row = FunctionEffectRow {
+                function,
+                reads: self.set(effects.reads),
+                writes: self.set(effects.writes),
+                must_write: self.number(must_write[function].clone()),
+                allocates: effects.does(Deed::Allocates),
+                does_input: effects.does(Deed::Input),
+                does_output: effects.does(Deed::Output),
+                may_leave: may_leave(effects),
+                purity: self.purity(effects),
+            };
+            self.tables.function_effects.push(row);
+        }
+    }
+
+    /// The effects of each instruction up to its return, if it returns.
+    fn by_instruction(&mut self) -> SecondaryMap<ValueId, Effects> {
+        let (solution, summaries) = (self.solution, &mut self.summaries);
+        let mut effects = SecondaryMap::<ValueId, Effects>::with_capacity(solution.lookup.facts.values.len());
+        for touched in solution.touched.iter().filter(|touched| touched.activation.phase == Phase::Inside) {
+            let objects = summaries.classes.touched(&mut summaries.sets, touched.mode, touched.objects);
+            let all = effects[touched.site].of(touched.mode);
+            *all = summaries.sets.union(*all, objects);
+        }
+        for (site, actor, act) in summaries.acts.clone() {
+            let Some(site) = site.filter(|_| actor.phase(solution) == Phase::Inside) else { continue };
+            let more = match act {
+                Act::Calls(callee) => summaries.of_call(Some(actor), callee),
+                Act::Does(deed) => Effects::doing(deed),
+                Act::Resumes => Effects::touching(summaries.classes.readable, summaries.classes.changing),
+            };
+            effects[site].add(more, &mut summaries.sets);
+        }
+        effects
+    }
+
+    /// What may be read after each way of leaving, which a caller must have stored by then.
+    fn reads_after_leaving(&mut self) -> [(Deed, ObjectSet); 3] {
+        let (solution, summaries) = (self.solution, &mut self.summaries);
+        let others = summaries.of_call(None, Actor::OTHERS).reads;
+        let world =
+            if has_unknown_code(solution) { summaries.of_call(None, Actor::WORLD).reads } else { ObjectSet::EMPTY };
+        let resumes_in =
+            |phase| summaries.acts.iter().any(|&(_, actor, act)| act == Act::Resumes && actor.phase(solution) == phase);
+        let classes = &summaries.classes;
+        let resumed = match [Phase::Inside, Phase::Outside].map(resumes_in) {
+            [true, _] => classes.readable,
+            [_, true] => summaries.sets.union(classes.shared, classes.outside),
+            _ => ObjectSet::EMPTY,
+        };
+        [(Deed::Exits, world), (Deed::Aborts, others), (Deed::Jumps, summaries.sets.union(world, resumed))]
+    }
+
+    fn add_instructions(&mut self) {
+        let (facts, by_instruction, after_leaving) =
+            (self.solution.lookup.facts, self.by_instruction(), self.reads_after_leaving());
+        for value in self.inside().into_iter().flat_map(|(function, _)| facts.values_of(function)) {
+            let op = facts[value].op;
+            if !(Op::Load..=Op::Opaque).contains(&op) || op == Op::StackAllocate {
+                continue;
+            }
+            let effects = by_instruction[value];
+            let later = after_leaving.iter().filter(|(deed, _)| effects.does(*deed)).map(|(_, reads)| *reads);
+            let reads = self.summaries.sets.union_of(later.chain([effects.reads]));
+            let row = InstructionEffectRow { value, reads: self.set(reads), writes: self.set(effects.writes) };
+            self.tables.instruction_effects.push(row);
+            if op == Op::Call {
+                let row = CallEffectRow {
+                    site: value,
+                    allocates: effects.does(Deed::Allocates),
+                    does_input: effects.does(Deed::Input),
+                    does_output: effects.does(Deed::Output),
+                    may_leave: may_leave(effects),
+                    purity: self.purity(effects),
+                };
+                self.tables.call_effects.push(row);
+            }
+        }
+    }
+
+    fn add_objects(&mut self) {
+        let (solution, Summaries { sets, classes, .. }) = (self.solution, &self.summaries);
+        let changing = solution.exported(sets, classes.changing);
+        let mut is_changing = SecondaryMap::<GlobalId, bool>::new();
+        for id in changing {
+            if let Referent::Global(global) = *solution.referent(id) {
+                is_changing[global] = true;
+            }
+        }
+        let is_replaceable = |global: &GlobalRow| global.linkage == Linkage::Weak && solution.is_open;
+        let constant = solution
+            .lookup
+            .facts
+            .globals
+            .iter()
+            .filter(|row| row.is_defined && !is_replaceable(row) && !is_changing[row.id]);
+        self.tables.constant_globals = constant.map(|row| ConstantGlobalRow { global: row.id }).collect();
+        let shared = solution.exported(sets, classes.shared);
+        self.tables.shared_objects = shared.into_iter().map(|object| SharedObjectRow { object }).collect();
+    }
+}
+
+fn may_leave(effects: Effects) -> bool {
+    [Deed::Exits, Deed::Aborts, Deed::Jumps].into_iter().any(|deed| effects.does(deed))
+}
+
+fn named_effects(
+    solution: &Solution,
+    functions: &[FunctionEffectRow],
+    sets: &Interner<Vec<ObjectId>>,
+) -> Vec<EffectRow> {
+    let facts = solution.lookup.facts;
+    let escaped = solution.exported(solution.object_sets(), solution.escaped);
+    let is_implied =
+        |object: ObjectId| solution.referent(object).is_made_by_calls() && escaped.binary_search(&object).is_ok();
+    let mut object_names = SecondaryMap::<ObjectId, Option<Name>>::new();
+    let mut names_of_sets = FxHashMap::<EffectSetId, Vec<Name>>::default();
+    let mut by_name: Vec<&FunctionEffectRow> = functions.iter().collect();
+    by_name.sort_by_key(|row| &facts[row.function].name);
+
+    let mut rows = Vec::new();
+    for namesakes in by_name.chunk_by(|left, right| facts[left.function].name == facts[right.function].name) {
+        let mut own = Vec::new();
+        for row in namesakes {
+            for (effect, set) in
+                [(Effect::Reads, row.reads), (Effect::Writes, row.writes), (Effect::MustWrite, row.must_write)]
+            {
+                let Some(set) = set else { continue };
+                let names = names_of_sets.entry(set).or_insert_with(|| {
+                    let members = &sets[set.index()];
+                    let listed = members.iter().filter(|&&object| members[0] != ObjectId::WORLD || !is_implied(object));
+                    sorted(
+                        listed
+                            .map(|&object| object_names[object].get_or_insert_with(|| solution.name(object)).clone())
+                            .collect(),
+                    )
+                });
+                let function = &facts[row.function].name;
+                own.extend(names.iter().map(|object| EffectRow {
+                    function: function.clone(),
+                    effect,
+                    object: object.clone(),
+                }));
+            }
+        }
+        rows.append(&mut if namesakes.len() > 1 { sorted(own) } else { own });
+    }
+    rows
+}
