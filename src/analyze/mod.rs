@@ -1,5 +1,7 @@
 //! `pefacts analyze`: runs the chosen analyses, then exports their tables or reports on them.
 
+mod binding_times;
+
 use std::path::PathBuf;
 
 use pefacts_analyses::{points_to, side_effects};
@@ -25,11 +27,16 @@ pub struct Arguments {
     /// Write the facts and the results to this folder
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    binding_times: binding_times::Options,
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let facts = load(arguments)?;
     let lookup = Lookup::new(&facts);
+    if arguments.binding_times.bta {
+        return binding_times::run(&lookup, &arguments.binding_times, arguments.output.as_deref());
+    }
     let solution = points_to::solve(&lookup, None);
     let (points_to, side_effects) =
         rayon::join(|| solution.tables(), || arguments.side_effects.then(|| side_effects::analyze(&solution)));

@@ -440,6 +440,20 @@ impl Facts {
         &self[self[value].ty]
     }
 
+    /// The files as far as the facts hold their lines, for showing a diagnostic.
+    pub fn sources(&self) -> pefacts_ir::SourceMap {
+        let file = |row: &FileRow| {
+            let (mut text, mut number) = (Vec::new(), 1);
+            for line in super::rows_of(&self.source_lines, row.id, |line| line.file) {
+                text.extend((number..line.line).map(|_| b'\n'));
+                text.extend_from_slice(&line.text.0);
+                number = line.line;
+            }
+            pefacts_ir::SourceFile { path: row.path.to_string(), is_system_header: row.is_system_header, text }
+        };
+        self.files.iter().map(file).collect()
+    }
+
     /// Empty if the facts do not hold that line.
     pub fn source_line(&self, file: FileId, line: u32) -> &[u8] {
         let found = self.source_lines.binary_search_by_key(&(file, line), |row| (row.file, row.line));

@@ -1,0 +1,489 @@
+//! What each load and store touches.
+
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+use pefacts_facts::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::versions::{Cell, CellData};
+use super::{Builder, CONSTANT_DATA, Point, STATIC_DATA};
+use crate::binding_times::Subject;
+use crate::binding_times::explain::Cause;
+use crate::binding_times::graph::*;
+use crate::binding_times::pointers::{Base, Part, Pointer, is_static_member, part};
+use crate::binding_times::program::{Program, Summary};
+
+/// Memory whose contents are followed.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Object {
+    Local(ContextId, SlotId),
+    /// A global, or a block that the entry allocates.
+    Whole(ObjectId),
+    /// A part of static data that the entry writes, in all the objects that have it.
+    Part(Part),
+}
+
+/// So many bytes at each of some offsets.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Bytes {
+    pub place: Place,
+    pub size: u64,
+}
+
+impl Bytes {
+    const ALL: Bytes = Bytes { place: Place::START, size: Place::ENDLESS as u64 };
+
+    pub fn overlaps(self, other: Bytes) -> bool {
+        self.place.overlaps(self.size, other.place, other.size)
+    }
+
+    pub fn end(self) -> u64 {
+        u64::from(self.place.last).saturating_add(self.size)
+    }
+}
+
+/// The bytes that an access touches, from its address on.
+#[derive(Clone, Copy)]
+pub(super) struct Extent {
+    pub within: Place,
+    pub size: Option<u64>,
+    /// Whether a write surely replaces all of them.
+    pub is_whole: bool,
+    pub bit_field: Option<FieldId>,
+}
+
+impl Extent {
+    pub const UNKNOWN: Extent = Extent { within: Place::START, size: None, is_whole: false, bit_field: None };
+
+    pub fn of(program: &Program, access: ValueId) -> Extent {
+        if let Some(row) = program.lookup.members.get(access) {
+            let field = &program.facts[row.field];
+            let within = Place::START.after(u32::try_from(field.offset).map_or(Step::Anywhere, Step::Member));
+            return Extent { within, size: Some(field.size), is_whole: false, bit_field: Some(row.field) };
+        }
+        Extent { size: program.lookup.accesses.get(access).map(|row| row.size), is_whole: true, ..Extent::UNKNOWN }
+    }
+
+    /// `range` is `place` with the whole of the array that it is in, which an access of unknown size stays within.
+    fn at(self, place: Place, range: Place) -> Bytes {
+        let Some(size) = self.size else {
+            return Bytes { place: range, size: if range.stride == 0 { Bytes::ALL.size } else { range.stride.into() } };
+        };
+        let Place { first, stride, last } = self.within;
+        let start = place.after(Step::Member(first));
+        let length = last.checked_sub(first).and_then(|span| span.checked_div(stride)?.checked_add(1));
+        let length = length.filter(|_| !self.within.is_endless());
+        Bytes { place: start.after(Step::Element { stride, length, index: None }), size }
+    }
+}
+
+/// A read of what an operand of an instruction points to.
+#[derive(Clone, Copy)]
+pub(super) struct Read {
+    pub context: ContextId,
+    pub instruction: ValueId,
+    pub operand: usize,
+    pub extent: Extent,
+    pub load: Node,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Write {
+    pub point: Point,
+    pub instruction: ValueId,
+    pub bytes: Bytes,
+    pub store: Node,
+    /// Whether it writes this object, and not perhaps another.
+    pub is_certain: bool,
+    pub is_whole: bool,
+    /// For a copy, the positions of the operands to which and from which it copies.
+    pub copies: Option<[usize; 2]>,
+}
+
+/// A write of which only the objects are known.
+#[derive(Clone, Copy)]
+pub(super) struct Clobber {
+    pub instruction: ValueId,
+    pub node: Node,
+    /// None stands for all.
+    pub objects: Option<EffectSetId>,
+    /// For a recursive call, the context that it goes back to. It only concerns the locals from there down.
+    pub reentered: Option<ContextId>,
+}
+
+/// Where an address may lead.
+#[derive(Default)]
+struct Targets {
+    objects: SmallVec<[(Object, Bytes); 1]>,
+    static_data: SmallVec<[ObjectId; 2]>,
+    is_static: bool,
+    is_constant: bool,
+    /// Why it may lead to other memory too.
+    elsewhere: Option<Cause>,
+    /// Whether it may lead to an earlier activation's local.
+    is_ambiguous: bool,
+}
+
+#[derive(Default)]
+pub struct Memory {
+    reads: Vec<Read>,
+    pub(super) writes: FxHashMap<Object, Vec<Write>>,
+    pub(super) clobbers: SecondaryMap<ContextId, Vec<Clobber>>,
+    /// The parts by which each object of static data is written.
+    static_writes: FxHashMap<ObjectId, FxHashSet<Option<Part>>>,
+    /// The parts that are written through any pointer.
+    written_parts: FxHashSet<Part>,
+    /// The one parameter and offset by which a part of static data is reached, if it is just one.
+    pub(super) part_addresses: FxHashMap<Part, Option<(u32, u32)>>,
+    /// `(object, bytes, node)`: the memory is needed at run time if this node is dynamic.
+    touches: Vec<(Object, Bytes, Node)>,
+    /// `(objects, node)`, likewise.
+    vague_touches: Vec<(EffectSetId, Node)>,
+    pub(super) cells: PrimaryMap<Cell, CellData>,
+    pub(super) cell_ids: FxHashMap<(Object, Bytes), Cell>,
+    /// The cell that each merge of memory is a version of.
+    pub cell_of: FxHashMap<Node, Cell>,
+    /// Each store that makes a version of a cell.
+    pub stores: Vec<(Node, Cell)>,
+    /// The work done on cells so far.
+    pub(super) steps: usize,
+}
+
+impl Builder<'_> {
+    pub(super) fn read(
+        &mut self,
+        context: ContextId,
+        instruction: ValueId,
+        operand: usize,
+        extent: Extent,
+        load: Node,
+    ) {
+        self.model.memory.reads.push(Read { context, instruction, operand, extent, load });
+    }
+
+    pub(super) fn copy(
+        &mut self,
+        context: ContextId,
+        instruction: ValueId,
+        ends: [usize; 2],
+        extent: Extent,
+        store: Node,
+    ) {
+        let load = self.add_part(Kind::Load(Storage::Scalar), context, instruction);
+        self.read(context, instruction, ends[1], extent, load);
+        self.add_edge(load, store, VALUE);
+        let is_volatile = matches!(self.model.graph.kind(store), Kind::Source(_));
+        self.write(context, instruction, ends[0], extent, store, (!is_volatile).then_some(ends));
+    }
+
+    pub(super) fn write(
+        &mut self,
+        context: ContextId,
+        instruction: ValueId,
+        operand: usize,
+        extent: Extent,
+        store: Node,
+        copies: Option<[usize; 2]>,
+    ) {
+        let (address, address_node) =
+            (self.program.lookup.operand(instruction, operand), self.operand(context, instruction, operand));
+        self.add_edge(address_node, store, ADDRESS);
+        let pointer = self.contexts[context].pointers[address];
+        let (mut targets, part) = (self.targets(context, address, extent), self.part(pointer, extent));
+        self.model.memory.written_parts.extend(part);
+        for &object in &targets.static_data {
+            self.model.memory.static_writes.entry(object).or_default().insert(part);
+        }
+        if let Some(part) = part.filter(|_| targets.is_static) {
+            self.note_address(part, pointer);
+            targets.objects.push((Object::Part(part), Bytes::ALL));
+        }
+        if targets.elsewhere == Some(Cause::VagueAddress) {
+            let clobber = self.program.writes_of(instruction).map(|objects| Clobber {
+                instruction,
+                node: store,
+                objects: Some(objects),
+                reentered: None,
+            });
+            self.model.memory.clobbers[context].extend(clobber);
+        }
+        if let Kind::Store(storage) = &mut self.model.graph.nodes[store].kind
+            && pointer.is_indexed
+            && targets.objects.iter().any(|&(object, _)| is_made_by_entry(self.program, object))
+        {
+            *storage = Storage::LocalArray;
+        }
+        let is_certain = targets.objects.len() == 1 && targets.elsewhere.is_none() && !targets.is_ambiguous;
+        let (point, is_whole) = (self.point(context, instruction), extent.is_whole && extent.size.is_some());
+        for (object, bytes) in targets.objects {
+            let write = Write { point, instruction, bytes, store, is_certain, is_whole, copies };
+            self.model.memory.writes.entry(object).or_default().push(write);
+            self.model.memory.touches.push((object, bytes, address_node));
+            if self.names(object, &self.program.request.keys) {
+                self.model.forced.push(store);
+            }
+        }
+    }
+
+    /// Code that is not followed reads and writes what its side effects say.
+    pub(super) fn touch_unseen(&mut self, context: ContextId, instruction: ValueId, node: Node) {
+        let program = self.program;
+        self.model.memory.vague_touches.extend(program.reads_of(instruction).map(|objects| (objects, node)));
+        let callee = program.lookup.call_sites.get(instruction).and_then(|row| row.callee);
+        let resumes = callee.is_some_and(|callee| program.facts[callee].returns_twice);
+        let objects = if resumes { Some(None) } else { program.writes_of(instruction).map(Some) };
+        let clobber = objects.map(|objects| Clobber { instruction, node, objects, reentered: None });
+        self.model.memory.clobbers[context].extend(clobber);
+    }
+
+    /// A recursive call may write the locals of the activations that it repeats.
+    pub(super) fn reenter(&mut self, context: ContextId, instruction: ValueId, callee: ContextId) {
+        if let objects @ Some(_) = self.program.writes_of(instruction) {
+            let node = self.add_part(Kind::Source(Cause::Reentered), context, instruction);
+            self.model.memory.clobbers[context].push(Clobber { instruction, node, objects, reentered: Some(callee) });
+        }
+    }
+
+    pub(super) fn connect_memory(&mut self) {
+        let mut reads = std::mem::take(&mut self.model.memory.reads);
+        // Those nearest to the entry come first, since the work on cells has a bound.
+        reads.sort_by_key(|read| self.contexts[read.context].is_generic);
+        for read in &reads {
+            let address = self.program.lookup.operand(read.instruction, read.operand);
+            let pointer = self.contexts[read.context].pointers[address];
+            if let Some(part) = self.part(pointer, read.extent)
+                && self.model.memory.part_addresses.contains_key(&part)
+            {
+                self.note_address(part, pointer);
+            }
+        }
+        let mut tasks = Vec::new();
+        for read in reads {
+            self.connect_read(read, &mut tasks);
+            self.finish(&mut tasks);
+        }
+    }
+
+    /// Gives a load its address and its contents.
+    pub(super) fn connect_read(&mut self, read: Read, tasks: &mut Vec<super::versions::Task>) {
+        let Read { context, instruction, operand, extent, load } = read;
+        let address = self.program.lookup.operand(instruction, operand);
+        let pointer = self.contexts[context].pointers[address];
+        let (mut targets, part) = (self.targets(context, address, extent), self.part(pointer, extent));
+        let is_written = |memory: &Memory| part.is_some_and(|part| memory.written_parts.contains(&part));
+        let bytes = extent.at(pointer.place(), pointer.range);
+        if matches!(pointer.base, Base::Way(..))
+            && is_static_member(self.program, pointer.base, bytes.place, bytes.size)
+            && !is_written(&self.model.memory)
+        {
+            return self.add_edge(Node::new(STATIC_DATA), load, VALUE);
+        }
+        let address_node = self.operand(context, instruction, operand);
+        self.add_edge(address_node, load, ADDRESS);
+
+        let mut contents: SmallVec<[Node; 2]> = SmallVec::new();
+        let mut doubts: SmallVec<[Cause; 1]> = targets.is_ambiguous.then_some(Cause::Reentered).into_iter().collect();
+        if targets.is_static {
+            doubts.extend(self.may_be_overwritten(&targets, part).then_some(Cause::Written));
+            match part.filter(|part| self.model.memory.part_addresses.contains_key(part)) {
+                Some(part) => targets.objects.push((Object::Part(part), Bytes::ALL)),
+                None => contents.push(Node::new(STATIC_DATA)),
+            }
+        }
+        contents.extend(targets.is_constant.then_some(Node::new(CONSTANT_DATA)));
+        let is_table = !contents.is_empty();
+        // A library function that stays needs all that it reads.
+        let witness =
+            if self.program.facts[instruction].op == Op::Load { address_node } else { self.node(context, instruction) };
+        for &(object, bytes) in &targets.objects {
+            self.model.memory.touches.push((object, bytes, witness));
+            contents.push(self.contents(object, bytes, read, tasks));
+        }
+        match targets.elsewhere {
+            Some(cause) if is_table => doubts.push(cause),
+            Some(cause) => contents.push(self.add_part(Kind::Source(cause), context, instruction)),
+            None if contents.is_empty() => {
+                contents.push(self.add_part(Kind::Source(Cause::Foreign), context, instruction))
+            }
+            None => {}
+        }
+        if targets.elsewhere == Some(Cause::VagueAddress) {
+            self.model.memory.vague_touches.extend(self.program.reads_of(instruction).map(|objects| (objects, load)));
+        }
+        for cause in doubts {
+            let doubt = self.add_part(Kind::Source(cause), context, instruction);
+            self.add_edge(doubt, load, DOUBT);
+        }
+        let merged = if let [only] = contents[..] { only } else { self.add_part(Kind::Merge, context, instruction) };
+        contents.into_iter().filter(|&it| it != merged).for_each(|it| self.add_edge(it, merged, VALUE));
+        self.add_edge(merged, load, VALUE);
+
+        let storage = if is_table { Storage::Table } else { self.storage(pointer, &targets) };
+        if let Kind::Load(old) = &mut self.model.graph.nodes[load].kind {
+            *old = storage;
+        }
+    }
+
+    fn storage(&self, pointer: Pointer, targets: &Targets) -> Storage {
+        let is_one_of_many = |&(object, bytes): &(Object, Bytes)| match object {
+            Object::Part(part) => !matches!(part, Part::Field(_)),
+            _ => bytes.place.exact().is_none() || !self.is_single(object),
+        };
+        let is_local = || targets.objects.iter().any(|&(object, _)| is_made_by_entry(self.program, object));
+        match pointer.is_indexed {
+            true if is_local() => Storage::LocalArray,
+            true => Storage::Array,
+            false if targets.objects.iter().any(is_one_of_many) => Storage::Array,
+            false => Storage::Scalar,
+        }
+    }
+
+    /// Whether static data may be written under another name than `part`. Different fields do not overlap.
+    fn may_be_overwritten(&self, targets: &Targets, part: Option<Part>) -> bool {
+        let written = targets.static_data.iter().filter_map(|object| self.model.memory.static_writes.get(object));
+        written.flatten().any(|&other| match (part, other) {
+            (Some(Part::Field(_)), Some(Part::Field(_))) => false,
+            _ => part.is_none() || part != other,
+        })
+    }
+
+    /// None if the access may take in fields that go by other names.
+    fn part(&self, pointer: Pointer, extent: Extent) -> Option<Part> {
+        let facts = self.program.facts;
+        let holds_records = |field: FieldId| {
+            let mut types = std::iter::successors(Some(facts[field].ty), |&ty| facts[ty].inner);
+            types.find(|&ty| facts[ty].kind != TypeKind::Array).is_some_and(|ty| facts[ty].kind.is_record())
+        };
+        let named = extent.bit_field.map(|field| part(self.program, field)).or(pointer.part);
+        named.filter(|&part| !matches!(part, Part::Field(field) if holds_records(field)))
+    }
+
+    fn note_address(&mut self, part: Part, pointer: Pointer) {
+        let address = match (pointer.base, pointer.offset, part) {
+            (Base::StaticData(Some(parameter)), Some(offset), Part::Field(_)) => Some((parameter, offset)),
+            _ => None,
+        };
+        let known = self.model.memory.part_addresses.entry(part).or_insert(address);
+        *known = known.filter(|_| *known == address);
+    }
+
+    pub(super) fn names(&self, object: Object, subjects: &[Subject]) -> bool {
+        let subject = match object {
+            Object::Local(_, slot) => self.program.facts[slot].variable.map(Subject::Local),
+            Object::Whole(object) => self.program.points_to[object].global.map(Subject::Global),
+            Object::Part(_) => None,
+        };
+        subject.is_some_and(|subject| subjects.contains(&subject))
+    }
+
+    fn targets(&self, context: ContextId, address: ValueId, extent: Extent) -> Targets {
+        let (program, pointer) = (self.program, self.contexts[context].pointers[address]);
+        let (summary, mut targets) = (program.summary_of(address), Targets::default());
+        let static_data = || summary.map(|it| it.static_data.clone()).unwrap_or_default();
+        let bytes = extent.at(pointer.place(), pointer.range);
+        match pointer.base {
+            Base::Local(owner, slot) => targets.objects.push((Object::Local(owner, slot), bytes)),
+            Base::Object(object) => self.add_target(context, object, bytes, &mut targets),
+            Base::LibraryTable => targets.is_constant = true,
+            Base::StaticData(_) => (targets.is_static, targets.static_data) = (true, static_data()),
+            base => {
+                let Some(summary) = summary else { return targets };
+                let bound: &Summary = if let Base::Among(set) = base { program.summary(set) } else { summary };
+                if bound.has_static_data() && summary.has_static_data() {
+                    (targets.is_static, targets.static_data) = (true, static_data());
+                }
+                let mut add = |object, bytes| self.add_target(context, object, bytes, &mut targets);
+                match (&summary.variables, &bound.variables) {
+                    (Some(variables), bound) => {
+                        let is_allowed = |object| bound.as_ref().is_none_or(|it| it.iter().any(|it| it.0 == object));
+                        let allowed = variables.iter().filter(|it| is_allowed(it.0));
+                        allowed.for_each(|&(object, place)| add(object, extent.at(place, place)));
+                    }
+                    (None, Some(bound)) => bound.iter().for_each(|&(object, _)| add(object, Bytes::ALL)),
+                    (None, None) => targets.elsewhere = Some(Cause::VagueAddress),
+                }
+                targets.is_constant = bound.has_constants && bound.variables.is_some();
+            }
+        }
+        targets
+    }
+
+    fn add_target(&self, context: ContextId, object: ObjectId, bytes: Bytes, targets: &mut Targets) {
+        let (row, is_generic) = (&self.program.points_to[object], self.contexts[context].is_generic);
+        match (row.kind, row.slot) {
+            _ if self.program.constants.contains(object) => targets.is_constant = true,
+            _ if row.is_outside_entry => targets.elsewhere = Some(Cause::Foreign),
+            (ObjectKind::Slot, Some(slot)) => {
+                let count = targets.objects.len();
+                for owner in self.contexts.chain(context) {
+                    if self.contexts[owner].function == self.program.facts[slot].function {
+                        targets.objects.push((Object::Local(owner, slot), bytes));
+                        targets.is_ambiguous |= self.contexts[owner].is_reentered;
+                    }
+                }
+                // Its function is not above this context. It is not active, unless it was left by a recursive call.
+                let may_be_active = || self.contexts.chain(context).any(|it| self.contexts[it].is_reentered);
+                targets.is_ambiguous |= targets.objects.len() == count && may_be_active();
+            }
+            (ObjectKind::Global | ObjectKind::Heap | ObjectKind::Stack, _) if is_generic => {
+                targets.elsewhere = Some(Cause::Generic);
+            }
+            (ObjectKind::Global | ObjectKind::Heap | ObjectKind::Stack, _) => {
+                targets.objects.push((Object::Whole(object), bytes));
+            }
+            _ => targets.elsewhere = Some(Cause::Foreign),
+        }
+    }
+}
+
+fn is_made_by_entry(program: &Program, object: Object) -> bool {
+    match object {
+        Object::Local(..) => true,
+        Object::Whole(object) => program.points_to[object].kind != ObjectKind::Global,
+        Object::Part(_) => false,
+    }
+}
+
+impl Memory {
+    /// For each instruction that writes followed memory, whether that is needed at run time: it outlives the entry,
+    /// or dynamic code may touch it.
+    pub fn kept_writes(
+        &self,
+        program: &Program,
+        is_dynamic: impl Fn(Node) -> bool,
+    ) -> FxHashMap<(ContextId, ValueId), bool> {
+        let vague: FxHashSet<EffectSetId> =
+            self.vague_touches.iter().filter(|&&(_, node)| is_dynamic(node)).map(|&(set, _)| set).collect();
+        let mut needed: FxHashMap<Object, FxHashSet<Bytes>> = FxHashMap::default();
+        for &(object, bytes, _) in self.touches.iter().filter(|&&(.., node)| is_dynamic(node)) {
+            needed.entry(object).or_default().insert(bytes);
+        }
+        let mut is_exposed: FxHashMap<ObjectId, bool> = FxHashMap::default();
+        let mut kept = FxHashMap::default();
+        for (&object, writes) in &self.writes {
+            let is_private = is_made_by_entry(program, object)
+                && object.id(program).is_none_or(|id| {
+                    !*is_exposed.entry(id).or_insert_with(|| {
+                        let is_shared = program.effects.shared_objects.binary_search(&SharedObjectRow { object: id });
+                        is_shared.is_ok() || vague.iter().any(|&set| program.effects.contains(Some(set), id))
+                    })
+                });
+            for write in writes {
+                let is_needed = || needed.get(&object).is_some_and(|it| it.iter().any(|it| it.overlaps(write.bytes)));
+                *kept.entry((write.point.context, write.instruction)).or_default() |= !is_private || is_needed();
+            }
+        }
+        kept
+    }
+}
+
+impl Object {
+    /// What points-to calls it.
+    pub fn id(self, program: &Program) -> Option<ObjectId> {
+        match self {
+            Object::Local(_, slot) => program.slot_objects[slot],
+            Object::Whole(object) => Some(object),
+            Object::Part(_) => None,
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Which nodes are dynamic, given the keys.
+
+use ascent::ascent_run;
+use cranelift_entity::EntitySet;
+
+use super::explain::Cause;
+use super::graph::{ADDRESS, BOUND, CHOICE, DOUBT, EXIT, Graph, Kind, Loop, Node, Roles, VALUE};
+use super::keys::{Keys, Prospects, members};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Outlook {
+    /// What is known on every run.
+    Certain,
+    /// What is known if points-to's doubts are groundless, and each selector is known wherever it can be.
+    Likely,
+}
+
+pub struct Times {
+    pub dynamic: EntitySet<Node>,
+    /// Static, but dynamic control chose among several values.
+    pub split: EntitySet<Node>,
+    /// `(node, culprit, cause)`: why a node is dynamic other than by the data that flows into it. One that is its own
+    /// culprit starts a chain.
+    pub causes: Vec<(Node, Node, Cause)>,
+}
+
+pub fn times(graph: &Graph, prospects: &Prospects, keys: &Keys, outlook: Outlook) -> Times {
+    let is_selector = |node| keys.selectors.contains(node);
+    let flows = |from, to, role: Roles| match outlook {
+        Outlook::Certain => role.meets(VALUE | ADDRESS | DOUBT),
+        Outlook::Likely => role.meets(VALUE | ADDRESS) && (!is_selector(to) || prospects.hopeful.contains(from)),
+    };
+    let is_kept_apart = |merge| match graph.kind(merge) {
+        Kind::Leave => graph.inputs(merge, VALUE).all(is_selector),
+        Kind::Returned => false,
+        _ => is_selector(merge),
+    };
+    let exit_of = |nest: Loop| graph.loops[nest].exit;
+
+    let result = ascent_run! {
+        relation dynamic(Node);
+        /// `(node, culprit, cause)`.
+        relation cause(Node, Node, Cause);
+        /// `(node, (depth, decision))`: the node has several static values at once, since this dynamic decision, so
+        /// many loops deep, chose a key.
+        lattice split(Node, (u32, Node));
+        /// `(loop, header)`: the loop is unrolled by this key.
+        relation unrolled_by(Loop, Node);
+        /// `(loop, header)`: this value varies round the loop, and is not in the key.
+        relation follower(Loop, Node);
+        /// No two iterations have the same key.
+        relation advances(Loop);
+        relation counter(Node, Node) = keys.counters.iter().map(|&(header, test, _)| (header, test)).collect();
+
+        // BT1, a dynamic parameter, a `volatile` read, the result of an unknown function.
+        dynamic(source) <-- for source in graph.with_kind(|kind| matches!(kind, Kind::Source(_)));
+        // BT2, `y = x + dynamic`, `y = table[dynamic]`, `*cell = dynamic`, `f(dynamic)`.
+        dynamic(user) <-- dynamic(node), for (user, role) in graph.uses(*node), if flows(*node, user, role);
+        dynamic(node) <-- cause(node, _, _);
+
+        // BT3, `x = dynamic ? 1 : 2`.
+        cause(merge, decision, Cause::Choice) <--
+            dynamic(decision), for merge in graph.users(*decision, CHOICE), if !is_kept_apart(merge);
+        // BT4, `pc = dynamic ? target : pc + 1`. Paths with different keys are not merged.
+        split(merge, (graph.depth(merge).min(graph.depth(*decision)), *decision)) <--
+            dynamic(decision), for merge in graph.users(*decision, CHOICE), if is_kept_apart(merge);
+        split(user, (graph.depth(user).min(*depth), *decision)) <--
+            split(node, ?(depth, decision)), for (user, _) in graph.uses(*node), if prospects.hopeful.contains(user);
+
+        // BT5, `while (dynamic)`. A test on a key that was chosen inside the loop is no better.
+        cause(exit, decision, Cause::Exit) <-- dynamic(decision), for exit in graph.users(*decision, EXIT | BOUND);
+        cause(exit, decision, Cause::Exit) <--
+            split(exit, ?(depth, decision)), if graph.kind(*exit) == Kind::Exit && *depth == graph.depth(*exit);
+
+        // BT6. A counter is a key only while its bound is static.
+        unrolled_by(graph.nest(*header), header) <-- counter(header, _);
+        unrolled_by(graph.nest(header), header) <--
+            for header in graph.with_kind(|kind| kind == Kind::Header), if is_selector(header);
+        cause(header, test, Cause::Carried) <-- dynamic(test), counter(header, test), if !is_selector(*header);
+
+        // BT7, `total += 2`. A value outside the key is static only if each iteration gets a copy of its own. That
+        // fails if the loop is not unrolled, if paths with one key meet at its header, or if a key may come round
+        // again before a dynamic exit.
+        follower(graph.nest(header), header) <--
+            for header in graph.with_kind(|kind| kind == Kind::Header), !unrolled_by(_, header);
+        advances(nest) <-- for header in &keys.advancing, unrolled_by(nest, header);
+        cause(header, header, Cause::NotUnrolled) <-- follower(nest, header), !unrolled_by(nest, _);
+        cause(header, key, Cause::Carried) <-- dynamic(key), unrolled_by(nest, key), follower(nest, header);
+        cause(header, decision, Cause::Carried) <--
+            split(key, ?(depth, decision)), unrolled_by(nest, key), if *depth == graph.depth(*key),
+            follower(nest, header);
+        cause(header, decision, Cause::Carried) <--
+            split(header, ?(depth, decision)), follower(_, header), if *depth == graph.depth(*header);
+        cause(header, exit, Cause::Carried) <--
+            dynamic(exit), if *exit == exit_of(graph.nest(*exit)), let nest = graph.nest(*exit),
+            !advances(nest), follower(nest, header);
+    };
+    let dynamic = members(result.dynamic);
+    let split = super::set_of(result.split.into_iter().map(|(node, _)| node).filter(|&node| !dynamic.contains(node)));
+    Times { dynamic, split, causes: result.cause }
+}
