@@ -1,5 +1,7 @@
 //! A linked program: its functions, its objects of static storage, and their initial data.
 
+use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use cranelift_entity::PrimaryMap;
@@ -20,11 +22,27 @@ pub struct Program {
     pub globals: PrimaryMap<GlobalId, Global>,
     /// Each `asm("...")` at file scope, as written.
     pub assembly: Vec<String>,
+    /// Empty for a program that was not read from C.
+    pub units: Vec<TranslationUnit>,
     /// The function that assigns the `--static` values. It has the entry's parameters, each in the slot with its own
     /// index. It is no part of the user's program: facts leave it out, and so does the printer.
     pub setup: Option<FunctionId>,
     /// What was left out, and why.
     pub diagnostics: Vec<Diagnostic>,
+}
+
+/// One file of the program, and how its build compiles it.
+#[derive(Clone, Debug, Default)]
+pub struct TranslationUnit {
+    /// Absolute.
+    pub file: PathBuf,
+    pub directory: PathBuf,
+    /// The program and any words that belong to it.
+    pub compiler: Vec<String>,
+    pub flags: Vec<String>,
+    /// The numbers of what it defines, or is the first to declare.
+    pub functions: Range<u32>,
+    pub globals: Range<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

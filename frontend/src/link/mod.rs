@@ -49,6 +49,7 @@ pub(crate) fn link(
         }
     }
     let assembly = units.iter_mut().flat_map(|unit| std::mem::take(&mut unit.assembly)).collect();
+    let jobs = units.iter().map(|unit| unit.job.clone()).collect();
 
     let fingerprints: Vec<_> = units.par_iter().map(records::fingerprints).collect();
     let records = records::unify(&types, &units, &fingerprints);
@@ -72,6 +73,7 @@ pub(crate) fn link(
             (functions, globals)
         })
         .collect();
+    let units = describe_units(jobs, parts.iter().map(|(functions, globals)| (functions.len(), globals.len())));
     let (functions, globals): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
     Ok(Program {
         types: Arc::new(types),
@@ -79,9 +81,32 @@ pub(crate) fn link(
         functions: functions.into_iter().flatten().collect(),
         globals: globals.into_iter().flatten().collect(),
         assembly,
+        units,
         setup: setup.and_then(|(unit, function)| numberings[unit].functions[function]),
         diagnostics,
     })
+}
+
+/// `counts` are those of each unit's functions and globals.
+fn describe_units(
+    jobs: Vec<crate::Job>,
+    counts: impl Iterator<Item = (usize, usize)>,
+) -> Vec<pefacts_ir::TranslationUnit> {
+    let (mut functions, mut globals) = (0..0, 0..0);
+    let units = jobs.into_iter().zip(counts).map(|(job, (function_count, global_count))| {
+        functions = functions.end..functions.end + function_count as u32;
+        globals = globals.end..globals.end + global_count as u32;
+        let (file, functions, globals) = (job.path(), functions.clone(), globals.clone());
+        pefacts_ir::TranslationUnit {
+            file,
+            directory: job.directory,
+            compiler: job.compiler,
+            flags: job.flags,
+            functions,
+            globals,
+        }
+    });
+    units.collect()
 }
 
 /// Units may differ in what changes no layout.

@@ -25,6 +25,7 @@ use crate::tree::{TopLevel, TypedUnit};
 pub(crate) struct Unit {
     /// The name of its own file.
     pub path: String,
+    pub job: Job,
     pub types: Types,
     pub symbols: Symbols,
     /// Those that some span lies in, and whether each is a system header.
@@ -113,6 +114,7 @@ impl<'a> Split<'a> {
         let setup = setup.map_err(|fault| judge.refusal(&fault))?;
         Ok(Unit {
             path: self.path(),
+            job: self.files.job.clone(),
             types,
             symbols,
             files: self.opened_files().collect(),

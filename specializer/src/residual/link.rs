@@ -254,6 +254,7 @@ fn renumber(job: &Job, evaluation: &Evaluation, parts: Parts) -> (Program, Funct
         functions: PrimaryMap::from_iter(functions),
         globals: PrimaryMap::from_iter(globals),
         assembly: if job.request.is_whole_program { job.program.assembly.clone() } else { Vec::new() },
+        units: Vec::new(),
         setup: None,
         diagnostics: Vec::new(),
     };
