@@ -17,7 +17,7 @@ pub use backend::{Backend, CBackend};
 pub use effects::{Effects, Origin};
 use pefacts_ir::libc::Library;
 use pefacts_ir::{Diagnostic, Program};
-pub use request::{Budgets, Parameter, Request};
+pub use request::{Budgets, Parameter, Request, StaticFile, World};
 pub use residual::{Assumption, Residual};
 pub use strategy::{Annotations, Context, Keying, Mixline, Offline, Online, Plan, Strategy};
 

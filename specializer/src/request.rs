@@ -20,6 +20,28 @@ pub struct Request {
     /// Functions to call as they are.
     pub generic_functions: Vec<FunctionId>,
     pub budgets: Budgets,
+    /// The residual entry keeps all parameters, and runs the generic code unless they have their static values.
+    pub is_guarded: bool,
+    pub world: World,
+}
+
+/// What is static outside a program whose entry is `main`.
+#[derive(Clone, Debug, Default)]
+pub struct World {
+    /// At least the program's name.
+    pub command_line: Option<Vec<Vec<u8>>>,
+    /// The residual's own arguments follow those words.
+    pub has_more_words: bool,
+    /// `None` is for a variable that is not set.
+    pub environment: Vec<(Vec<u8>, Option<Vec<u8>>)>,
+    pub files: Vec<StaticFile>,
+}
+
+#[derive(Clone, Debug)]
+pub struct StaticFile {
+    /// As the program names it.
+    pub path: Vec<u8>,
+    pub contents: Vec<u8>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +66,8 @@ impl Request {
             key_variables: Vec::new(),
             generic_functions: Vec::new(),
             budgets: Budgets::default(),
+            is_guarded: false,
+            world: World::default(),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod header;
 mod options;
 mod request;
+mod verify;
 
 use std::path::PathBuf;
 
@@ -60,9 +61,11 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
 fn specialize(program: &Program, library: &Library, entry: &str, options: &Options) -> Result<String, Diagnostic> {
     let facts = pefacts_facts::extract(program, library);
     let lookup = Lookup::new(&facts);
-    let names = Names { entry, statics: &options.statics, dynamics: &options.dynamic, keys: &options.key };
+    let world = request::world(options, entry)?;
+    let statics = request::static_names(program, options, &world);
+    let names = Names { entry, statics: &statics, dynamics: &options.dynamic, keys: &options.key };
     let names = binding_times::resolve(&lookup, names)?;
-    let request = request::build(program, &facts, options, &names)?;
+    let request = request::build(program, &facts, options, world, &names)?;
 
     let solution = points_to::solve(&lookup, Some(&names.root));
     let (points_to, side_effects) = rayon::join(|| solution.tables(), || side_effects::analyze(&solution));
@@ -90,5 +93,9 @@ fn specialize(program: &Program, library: &Library, entry: &str, options: &Optio
                 .help("`analyze --bta --why` tells what makes code dynamic"));
         }
     }
-    Ok(CBackend { header: header::text(&job, &options.statics, &residual) }.generate(&residual))
+    let text = CBackend { header: header::text(&job, options, &residual) }.generate(&residual);
+    if options.verify || options.driver.is_some() {
+        diagnostics::show(&verify::verify(&job, &residual, &text, options)?, &program.sources);
+    }
+    Ok(text)
 }

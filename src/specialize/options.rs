@@ -53,6 +53,24 @@ pub struct Options {
     /// Use the binding times that `analyze --bta -o DIR` exported
     #[arg(long, value_name = "DIR")]
     pub annotations: Option<PathBuf>,
+    /// Keep the entry's signature, test the static values at run time, and else run the generic code
+    #[arg(long)]
+    pub guard: bool,
+    /// With `--entry main`: the static command line, program name first. A last word `...` leaves the rest dynamic
+    #[arg(long, value_name = "WORDS", allow_hyphen_values = true)]
+    pub argv: Option<String>,
+    /// With `--entry main`: a static environment variable, or without a value one that is not set
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    pub env: Vec<String>,
+    /// With `--entry main`: read this file now, where the program opens it by this path
+    #[arg(long, value_name = "PATH")]
+    pub static_file: Vec<String>,
+    /// Compile the original and the residual, compare them, and report the speed-up and the code size
+    #[arg(long)]
+    pub verify: bool,
+    /// Verify with this C program, which calls the residual entry and prints the results, and any arguments for it
+    #[arg(long, value_name = "'FILE.c ARG...'")]
+    pub driver: Option<String>,
 
     /// What a benchmark workload says of itself.
     #[arg(skip)]
@@ -87,6 +105,12 @@ pub fn split_assignment(assignment: &str) -> (&str, Option<&str>) {
     assignment.split_once('=').map_or((assignment.trim(), None), |(name, expression)| (name.trim(), Some(expression)))
 }
 
+/// Splits an option's value as a shell would, into at least one word.
+pub fn words(text: &str) -> Result<Vec<String>, Diagnostic> {
+    let words = shlex::split(text).filter(|words| !words.is_empty());
+    words.ok_or_else(|| Diagnostic::error(format!("`{text}` has no word, or a quote that is not closed")))
+}
+
 impl Options {
     /// Fills in from a case file what the command line leaves open.
     pub fn add_case(&mut self, path: &Path) -> Result<(), Failure> {
@@ -105,6 +129,8 @@ impl Options {
             (&mut self.key, case.key),
             (&mut self.generic, case.generic),
             (&mut self.gone, case.gone),
+            (&mut self.static_file, case.static_file),
+            (&mut self.env, case.env),
         ] {
             own.splice(..0, from_case);
         }
@@ -113,6 +139,14 @@ impl Options {
         self.name = self.name.take().or(case.name);
         self.strategy = self.strategy.or(case.strategy);
         self.whole_program |= case.whole_program;
+        self.guard |= case.guard;
+        self.verify |= case.verify;
+        self.argv = self.argv.take().or(case.argv);
+        if let (None, Some(driver)) = (&self.driver, case.driver) {
+            let mut words = words(&driver)?;
+            words[0] = beside_case(words[0].clone().into()).display().to_string();
+            self.driver = shlex::try_join(words.iter().map(String::as_str)).ok();
+        }
         self.annotations = self.annotations.take().or(case.annotations.map(beside_case));
         Ok(())
     }

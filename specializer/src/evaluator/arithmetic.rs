@@ -79,6 +79,12 @@ impl Evaluator<'_> {
             (Some(left), Some(right)) => self.rules(scalar).map(|_| fold::compare(op, scalar, left, right)),
             _ => self.compare_addresses(op, left, right),
         });
+        if let (Some(_), Some((left, right))) = (known, left.0.address().zip(right.0.address()))
+            && left.object != right.object
+            && self.request.is_guarded
+        {
+            self.told_apart.insert((left.object, right.object));
+        }
         known.map(Datum::truth).unwrap_or_else(|| {
             if let ((Some((object, _)), Datum::Residual(_)), _) | (_, (Some((object, _)), Datum::Residual(_))) =
                 ((left.0.provenance(), right.0), (right.0.provenance(), left.0))

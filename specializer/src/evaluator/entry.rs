@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use pefacts_ir::libc::Action;
 use pefacts_ir::{
-    Block, Diagnostic, Function, FunctionId, FunctionTraits, Linkage, Name, Signature, Symbol, Terminator, TypeKind,
-    Value,
+    Block, Call, Diagnostic, Function, FunctionId, FunctionTraits, Linkage, Name, Op, Signature, Symbol, Terminator,
+    TypeKind, Value,
 };
 
 use super::Evaluator;
@@ -37,7 +37,7 @@ pub fn evaluate(job: &Job) -> Result<Evaluation, Diagnostic> {
         let is_ambitious = pass < MOST_AMBITIOUS_PASSES && steps < job.request.budgets.steps;
         let lessons = &mut evaluator.lessons;
         if !(lessons.is_pass_void || lessons.is_pass_stale && is_ambitious) {
-            return evaluator.finish(entry);
+            return evaluator.finish(entry, &given);
         }
         lessons.are_all_allocations_real |=
             pass >= MOST_AMBITIOUS_PASSES && lessons.real_allocations.len() > real_allocations;
@@ -83,6 +83,8 @@ impl<'a> Evaluator<'a> {
             generic_uses: Default::default(),
             computed_gotos: Default::default(),
             compared: Default::default(),
+            told_apart: Default::default(),
+            files_read: Default::default(),
             silent_writers: Default::default(),
             assumptions: Default::default(),
             allocations: 0,
@@ -119,6 +121,8 @@ impl<'a> Evaluator<'a> {
             self.generic_uses,
             self.computed_gotos,
             self.compared,
+            self.told_apart,
+            self.files_read,
             self.silent_writers,
         ) = Default::default();
         (self.allocations, self.steps, self.static_steps) = (self.statics.allocations, 0, self.static_steps / 2);
@@ -139,22 +143,12 @@ impl<'a> Evaluator<'a> {
                 }
             }
         }
-        let arguments = given.iter().enumerate().map(|(position, given)| {
-            let passed =
-                (request.parameters[position] != Parameter::Static).then(|| self.receive_argument(entry, position));
-            match *given {
-                Given::Nothing => passed.map_or(Datum::Undefined, Datum::Residual),
-                Given::Scalar(datum) => datum,
-                Given::Record(ref cells) => self.record(Snapshot { cells: cells.clone(), whole: passed }),
-                Given::Pointee(object) => {
-                    self.objects[object].home = passed;
-                    self.memory.create(object, self.statics.fixed[object].clone());
-                    Datum::Address(Address::of(object))
-                }
-            }
-        });
-        let arguments = arguments.collect();
+        let received: Vec<Option<Value>> = (request.parameters.iter().enumerate())
+            .map(|(position, &it)| (it != Parameter::Static).then(|| self.receive_argument(entry, position)))
+            .collect();
         let function = self.declare(entry, request.name.clone(), Linkage::External);
+        let mut arguments = self.entry_arguments(given, &received, false);
+        self.extend_command_line(&mut arguments);
 
         let is_variadic = self.is_variadic(entry);
         if is_variadic && (self.out.body.parameters().is_empty() || self.must_stay_generic(entry)) {
@@ -164,6 +158,27 @@ impl<'a> Evaluator<'a> {
         }
         self.make_function(function, entry, Context::default(), arguments, &[]);
         Ok(function)
+    }
+
+    /// What the entry's parameters hold. For its generic code, nothing is known of one that is received.
+    pub(super) fn entry_arguments(
+        &mut self,
+        given: &[Given],
+        received: &[Option<Value>],
+        is_generic: bool,
+    ) -> Vec<Datum> {
+        let arguments = given.iter().zip(received).map(|(given, &received)| match (given, received) {
+            (_, Some(value)) if is_generic => Datum::Residual(value),
+            (Given::Nothing, _) => received.map_or(Datum::Undefined, Datum::Residual),
+            (&Given::Scalar(datum), _) => datum,
+            (Given::Record(cells), _) => self.record(Snapshot { cells: cells.clone(), whole: received }),
+            (&Given::Pointee(object), _) => {
+                self.objects[object].home = received;
+                self.memory.create(object, self.statics.fixed[object].clone());
+                Datum::Address(Address::of(object))
+            }
+        });
+        arguments.collect()
     }
 
     pub(super) fn is_variadic(&self, function: FunctionId) -> bool {
@@ -237,25 +252,27 @@ impl<'a> Evaluator<'a> {
 
     /// For an entry that can only run as it is.
     fn forward_to_generic(&mut self, source: FunctionId, arguments: Vec<Datum>) -> Vec<super::frame::Arrival> {
-        let (body, symbol) = (self.body(source), &self.program.functions[source].symbol);
+        let symbol = &self.program.functions[source].symbol;
         let message = format!(
             "`{}` uses `setjmp`, assembly or its own frame, or is to be kept generic, so it is called as it is",
             symbol.name
         );
         self.lessons.note(Diagnostic::warning(message).at(symbol.span));
-        let arguments = arguments
-            .into_iter()
-            .zip(body.parameters())
-            .map(|(datum, &parameter)| self.lift(datum, body.ty(parameter)))
-            .collect();
-        self.flush_shared();
         self.statics.distrusts_effects = true;
         self.unknown_writes.insert(
             crate::effects::Site { function: source, instruction: Value::from_u32(0) },
             super::barrier::Callee::Generic,
         );
-        let call = pefacts_ir::Call { callee: self.function_value(source), signature: symbol.ty, arguments };
-        let result = self.out.emit(pefacts_ir::Op::Call(Box::new(call)), self.result_type(source));
+        let result = self.call_generic_entry(arguments);
         vec![self.suspend(vec![Datum::Residual(result)])]
+    }
+
+    pub(super) fn call_generic_entry(&mut self, arguments: Vec<Datum>) -> Value {
+        let (entry, body) = (self.request.entry, self.body(self.request.entry));
+        let arguments = arguments.into_iter().zip(body.parameters());
+        let arguments = arguments.map(|(datum, &parameter)| self.lift(datum, body.ty(parameter))).collect();
+        self.flush_shared();
+        let (callee, signature) = (self.function_value(entry), self.program.functions[entry].symbol.ty);
+        self.out.emit(Op::Call(Box::new(Call { callee, signature, arguments })), self.result_type(entry))
     }
 }

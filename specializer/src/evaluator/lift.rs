@@ -174,6 +174,9 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn object_name(&self, object: ObjectId) -> String {
+        if let Some(&name) = self.statics.provided.get(&object) {
+            return name.to_owned();
+        }
         let object = &self.objects[object];
         let declared = match object.identity {
             Identity::Global(global) => Some(&self.program.globals[global].symbol.name),

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use pefacts_ir::{Address as Target, Data, Diagnostic, FunctionId, GlobalId, Qualifiers, Relocation, TypeId};
 
 use super::Evaluator;
+use super::setup::Given;
 use crate::datum::Datum;
 use crate::memory::{Content, Identity, ObjectId};
 use crate::residual::{Assumption, Evaluation, Symbol, reachable};
@@ -18,7 +19,9 @@ impl Evaluator<'_> {
         let (types, object) = (self.types, &self.objects[id]);
         let whole = object.ty.filter(|&ty| !object.is_punned && types.size(ty) == Some(object.size));
         let ty = whole.unwrap_or_else(|| types.array_of(TypeId::UNSIGNED_CHAR, Some(object.size.max(1))));
-        let ty = if self.is_never_written(id) { types.qualified(ty, Qualifiers::CONST) } else { ty };
+        // With a static file, the generic code may get it instead.
+        let is_constant = self.is_never_written(id) && self.request.world.files.is_empty();
+        let ty = if is_constant { types.qualified(ty, Qualifiers::CONST) } else { ty };
         let align = whole.is_none().then_some(types.target.biggest_align);
         let name = format!("{}_{}", self.object_name(id), self.lifted.len());
         let global = self.additions.add_global(name.into(), ty, align, Data::default());
@@ -26,7 +29,7 @@ impl Evaluator<'_> {
         global
     }
 
-    fn is_never_written(&self, object: ObjectId) -> bool {
+    pub(super) fn is_never_written(&self, object: ObjectId) -> bool {
         let is_wholly_fixed = || self.statics.fixed[object] == self.statics.initial[object];
         !self.objects[object].is_untracked && !self.lessons.written.contains_key(&object) && is_wholly_fixed()
     }
@@ -53,11 +56,18 @@ impl Evaluator<'_> {
         data
     }
 
-    pub(super) fn finish(mut self, entry: FunctionId) -> Result<Evaluation, Diagnostic> {
+    /// Whether the object's address may leave the residual, or be compared with one from outside.
+    pub(super) fn is_identified(&self, object: ObjectId) -> bool {
+        let may_leave = self.origins(object).any(|origin| self.effects.has_escaped(origin));
+        may_leave && self.lessons.escaped.contains(&object) || self.compared.contains(&object)
+    }
+
+    pub(super) fn finish(mut self, entry: FunctionId, given: &[Given]) -> Result<Evaluation, Diagnostic> {
         let generic =
             self.generic_uses.iter().chain(&self.lessons.escaped_functions).map(|&function| Symbol::Function(function));
         let generic = reachable(generic, |symbol| symbol.references(self.program));
         self.refuse_freeing_static_data(&generic)?;
+        let entry = self.add_door(entry, given)?;
 
         let rewritten = self.statics.rewritten.clone().into_iter();
         let mut data: BTreeMap<GlobalId, Data> =
@@ -80,7 +90,13 @@ impl Evaluator<'_> {
                 .notes
                 .push(Diagnostic::note("the budget of steps ran out, so part of the code is left generic"));
         }
-        for &object in self.statics.promised.keys().filter(|&&object| !self.is_read_only(object)).collect::<Vec<_>>() {
+        for &object in self
+            .statics
+            .promised
+            .keys()
+            .filter(|&&it| !self.is_read_only(it) && !self.is_provided(it))
+            .collect::<Vec<_>>()
+        {
             self.assumptions.insert(match self.statics.assigned.contains_key(&object) {
                 true => Assumption::GlobalIsUnchanged(self.object_name(object).into()),
                 false => Assumption::StaticDataIsUnchanged,
@@ -89,17 +105,13 @@ impl Evaluator<'_> {
         let globals_where = |holds: &dyn Fn(GlobalId, ObjectId) -> bool| -> BTreeSet<GlobalId> {
             self.program.globals.keys().filter(|&global| holds(global, ObjectId::of_global(global))).collect()
         };
-        let may_leave = |object| {
-            self.lessons.escaped.contains(&object)
-                && self.origins(object).any(|origin| self.effects.has_escaped(origin))
-        };
         Ok(Evaluation {
             entry,
             data,
             unwritten: globals_where(&|global, object| {
                 self.program.is_read_only(global) || self.is_never_written(object)
             }),
-            identified: globals_where(&|_, object| may_leave(object) || self.compared.contains(&object)),
+            identified: globals_where(&|_, object| self.is_identified(object)),
             changed: globals_where(&|_, object| self.statics.changed.contains(&object)),
             promised: globals_where(&|global, object| {
                 self.statics.promised.contains_key(&object) && !self.program.is_read_only(global)

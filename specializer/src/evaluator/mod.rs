@@ -11,6 +11,7 @@ mod arithmetic;
 mod barrier;
 mod call;
 mod control;
+mod door;
 mod entry;
 mod flush;
 mod frame;
@@ -29,6 +30,7 @@ mod statics;
 mod step;
 mod variadic;
 mod variant;
+mod world;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -106,6 +108,10 @@ struct Evaluator<'a> {
     computed_gotos: BTreeSet<FunctionId>,
     /// The objects whose address is compared with one that the evaluator cannot place.
     compared: BTreeSet<ObjectId>,
+    /// The pairs of persistent objects that a comparison was decided on.
+    told_apart: BTreeSet<(ObjectId, ObjectId)>,
+    /// The static files that have been opened.
+    files_read: BTreeSet<usize>,
     /// For each object, the last silent stretch that wrote it.
     silent_writers: SecondaryMap<ObjectId, Option<u64>>,
     assumptions: BTreeSet<Assumption>,

@@ -37,6 +37,7 @@ impl<'a> Evaluator<'a> {
             self.plans.clear();
             self.keep_state();
         }
+        self.give_command_line(&mut given)?;
         for &global in &self.request.static_globals {
             self.note_static_assignment(ObjectId::of_global(global), EVERYTHING);
         }
@@ -54,6 +55,7 @@ impl<'a> Evaluator<'a> {
                 Given::Nothing | Given::Pointee(_) => {}
             }
         }
+        roots.extend(self.provide_environment());
         self.promise_reachable(roots);
         Ok(given)
     }

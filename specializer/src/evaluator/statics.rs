@@ -33,6 +33,10 @@ pub struct Statics {
     pub rewritten: BTreeSet<GlobalId>,
     /// How many heap objects the static expressions made.
     pub allocations: u32,
+    /// The command line's and the environment's objects, with a name for each.
+    pub provided: BTreeMap<ObjectId, &'static str>,
+    /// What `getenv` returns for each static variable.
+    pub environment: BTreeMap<Vec<u8>, Datum>,
     /// The entry is `main`, and nothing runs before it.
     pub is_program_start: bool,
     /// The analyses were not told of an alias or a pointer that the static expressions made.
@@ -195,7 +199,9 @@ impl Evaluator<'_> {
 
     /// Static heap data becomes a global of the residual, which must then never reach `free` or `realloc`.
     pub(super) fn refuse_freeing_static_data(&self, generic: &BTreeSet<Symbol>) -> Result<(), Diagnostic> {
-        let Some(&object) = self.lessons.escaped.iter().find(|&&object| self.objects[object].is_heap()) else {
+        let Some(&object) =
+            self.lessons.escaped.iter().find(|&&it| self.objects[it].is_heap() && !self.is_provided(it))
+        else {
             return Ok(());
         };
         let bodies = self.program.functions.iter().filter(|&(id, _)| generic.contains(&Symbol::Function(id)));

@@ -79,6 +79,8 @@ pub struct Object {
     /// Names the chain of calls that allocated it.
     pub site: u64,
     pub span: Span,
+    /// For a stream, the number of the static file that it reads.
+    pub static_file: Option<usize>,
 }
 
 impl Object {
@@ -95,6 +97,7 @@ impl Object {
             may_be_null: false,
             site: 0,
             span: Span::NONE,
+            static_file: None,
         }
     }
 

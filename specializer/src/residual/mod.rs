@@ -50,13 +50,26 @@ impl Additions {
         &self.globals[id.index() - self.first_global]
     }
 
+    pub fn function_mut(&mut self, id: FunctionId) -> &mut Function {
+        &mut self.functions[id.index() - self.first_function]
+    }
+
+    pub fn global_mut(&mut self, id: GlobalId) -> &mut Global {
+        &mut self.globals[id.index() - self.first_global]
+    }
+
+    pub fn find_function(&self, name: &str) -> Option<FunctionId> {
+        let is_named = |it: &Function| it.symbol.name == name && it.symbol.linkage == Linkage::External;
+        self.functions.iter().position(is_named).map(|index| FunctionId::new(self.first_function + index))
+    }
+
     pub fn add_function(&mut self, function: Function) -> FunctionId {
         self.functions.push(function);
         FunctionId::new(self.first_function + self.functions.len() - 1)
     }
 
     pub fn define(&mut self, id: FunctionId, body: Body) {
-        self.functions[id.index() - self.first_function].body = Some(body);
+        self.function_mut(id).body = Some(body);
     }
 
     pub fn add_global(&mut self, name: Name, ty: TypeId, align: Option<u64>, data: Data) -> GlobalId {

@@ -17,6 +17,7 @@ pub struct Residual {
 pub enum Assumption {
     StaticDataIsUnchanged,
     GlobalIsUnchanged(Name),
+    FileIsUnchanged(Name),
     AllocationsSucceed,
     AsciiClasses,
     SameMathLibrary,
@@ -30,6 +31,9 @@ impl fmt::Display for Assumption {
             }
             Assumption::GlobalIsUnchanged(name) => {
                 write!(formatter, "Nothing but the entry changes `{name}` from its static value.")
+            }
+            Assumption::FileIsUnchanged(path) => {
+                write!(formatter, "`{path}`, which is checked at the start, does not change while the program runs.")
             }
             Assumption::AllocationsSucceed => {
                 formatter.write_str("Allocations that were evaluated away would have succeeded.")

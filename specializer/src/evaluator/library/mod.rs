@@ -6,6 +6,7 @@
 mod characters;
 mod math;
 mod numbers;
+mod streams;
 mod strings;
 
 use pefacts_ir::libc::{Action, Behaviour, has_conversion, plain_name};
@@ -77,8 +78,12 @@ impl<'a> Evaluator<'a> {
             types: source_call(frame, instruction).arguments.iter().map(|&argument| frame.body.ty(argument)).collect(),
             result: frame.body.ty(instruction),
         };
-        let may_run = behaviour.runs_early() && !self.request.generic_functions.contains(&function);
-        if let Some(result) = may_run.then(|| self.run_early(frame, &call)).flatten() {
+        let early = match behaviour.runs_early() {
+            _ if self.request.generic_functions.contains(&function) => None,
+            true => self.run_early(frame, &call),
+            false => self.run_getenv(&call).or_else(|| self.run_on_streams(frame, &call)),
+        };
+        if let Some(result) = early {
             self.folds += 1;
             return result;
         }
