@@ -1,4 +1,6 @@
 //! Tests that run the `pefacts` binary and a C compiler. They are one crate, so that it is linked once.
 
 mod command_line;
+mod generator;
+mod print;
 mod support;
