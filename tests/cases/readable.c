@@ -1,4 +1,3 @@
-typedef unsigned long size_t;
 typedef struct Node Node;
 
 struct Node {
@@ -7,6 +6,8 @@ struct Node {
     unsigned int flags;
     double weights[4];
 };
+
+typedef unsigned long size_t;
 
 int putchar(int);
 
@@ -23,14 +24,13 @@ int find(const Node *node, int key)
 void scale(Node *node, double factor, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        if (node->weights[i] < 0.1) {
-            continue;
+        if (node->weights[i] > 0.1) {
+            node->next->weights[i] *= factor;
+            if (node->flags & 0xf0) {
+                break;
+            }
+            node->key++;
         }
-        node->next->weights[i] *= factor;
-        if (node->flags & 0xf0) {
-            break;
-        }
-        node->key++;
     }
 }
 
@@ -53,15 +53,14 @@ const char *describe(int number)
         /* fall through */
     case 3:
         number *= 2;
-        break;
+        do {
+            putchar('.');
+            number--;
+        } while (number > 0);
+        return names[2];
     default:
         return "many";
     }
-    do {
-        putchar('.');
-        number--;
-    } while (number > 0);
-    return names[2];
 }
 
 int sign(const int *values)
@@ -75,4 +74,16 @@ int sign(const int *values)
         result = 0;
     }
     return result * 2;
+}
+
+int classify(const unsigned char *text, unsigned int address, int count)
+{
+    int length = 0;
+    for (; count > 0; count--) {
+        if (text[length] == ',') {
+            return address == 0xa000000;
+        }
+        length++;
+    }
+    return length;
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::scope::{Scope, is_predefined, va_list_is_array};
 use super::speller::attribute_list;
 use super::typing::writable;
-use crate::{Packing, RecordDefinition, TypeId, TypeKind};
+use crate::{Packing, RecordDefinition, TypeId, TypeKind, Types};
 
 enum Step {
     /// Make it possible to name the type, or also to use its size and fields.
@@ -29,9 +29,9 @@ pub fn type_definitions(scope: &Scope, needs: Vec<(TypeId, bool)>) -> String {
             Step::Need(ty, is_complete) if seen.insert((ty, is_complete)) => match *types.spelling(ty) {
                 TypeKind::Typedef { ref name, .. } if is_predefined(name) => {}
                 TypeKind::Typedef { of, .. } if is_complete => {
-                    steps.extend([Step::Need(of, true), Step::Need(ty, false)])
+                    steps.extend([Step::Need(public(types, of), true), Step::Need(ty, false)])
                 }
-                TypeKind::Typedef { of, .. } => steps.extend([Step::Write(ty), Step::Need(of, false)]),
+                TypeKind::Typedef { of, .. } => steps.extend([Step::Write(ty), Step::Need(public(types, of), false)]),
                 TypeKind::VaListState if is_complete => {}
                 TypeKind::VaListState => steps.push(Step::Write(ty)),
                 TypeKind::Record(_) if is_complete && types.size(ty).is_some() => {
@@ -59,7 +59,7 @@ pub fn type_definitions(scope: &Scope, needs: Vec<(TypeId, bool)>) -> String {
             Step::Write(ty) => {
                 // `typedef struct node Node;` and `struct node { ... };` declare the record themselves.
                 declared.insert(match *types.spelling(ty) {
-                    TypeKind::Typedef { of, .. } => of,
+                    TypeKind::Typedef { of, .. } => public(types, of),
                     _ => ty,
                 });
                 declare_records(scope, &mut named, &mut declared, &mut text);
@@ -69,6 +69,17 @@ pub fn type_definitions(scope: &Scope, needs: Vec<(TypeId, bool)>) -> String {
     }
     declare_records(scope, &mut named, &mut declared, &mut text);
     text
+}
+
+/// Looks through the C library's own names, such as the `__uint8_t` that `uint8_t` stands for.
+fn public(types: &Types, mut ty: TypeId) -> TypeId {
+    while let TypeKind::Typedef { ref name, of, align: None, may_alias: false } = *types.spelling(ty)
+        && name.starts_with("__")
+        && !is_predefined(name)
+    {
+        ty = of;
+    }
+    ty
 }
 
 fn declare_records(scope: &Scope, named: &mut Vec<TypeId>, declared: &mut FxHashSet<TypeId>, text: &mut String) {
@@ -85,7 +96,7 @@ fn write_definition(scope: &Scope, ty: TypeId, text: &mut String) {
             // A record takes no `may_alias` after its definition. Each access through it has the flag anyway.
             let may_alias = (may_alias && !types.is_aggregate(of)).then(|| "may_alias".to_owned());
             let attributes = attribute_list(align.map(|it| format!("aligned({it})")).into_iter().chain(may_alias));
-            writeln!(text, "{};", format!("typedef {} {attributes}", scope.declare(of, name)).trim_end())
+            writeln!(text, "{};", format!("typedef {} {attributes}", scope.declare(public(types, of), name)).trim_end())
         }
         TypeKind::Record(record) => match types.record(record).definition.get() {
             Some(definition) => {

@@ -58,7 +58,7 @@ impl Speller<'_> {
             return self.wide_integer(ty, scalar, bits);
         };
         let ty = if fits_int { TypeId::INT } else { ty };
-        let is_round = size > 0xfffe && (size.is_power_of_two() || (size + 1).is_power_of_two());
+        let is_round = size > 0xfffe && (size % 0x10000 == 0 && size % 1000 != 0 || (size + 1).is_power_of_two());
         let is_hex = notation == Notation::Mask && size > 9 || is_round || !scalar.is_signed() && !fits_int;
         let digits = |size: u128| if is_hex { format!("{size:#x}{suffix}") } else { format!("{size}{suffix}") };
         let (text, precedence) = match notation {

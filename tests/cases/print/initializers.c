@@ -21,7 +21,7 @@ static int *past_end = sparse + 1000, *anonymous = (int[]){ 1, 2 };
 static long as_number = (long)&sparse[2];
 static char *inside = (char *)&first + 1;
 static const wchar_t *wide = L"\x3bb" L"a";
-static double reals[] = { 0.1, -0.0, 1e300, 5e-324, 1.0 / 3, __builtin_inf(), -__builtin_inf(), __builtin_nan("0x123") };
+static double reals[] = { 0.1, -0.0, 1e300, 5e-324, 1.0 / 3, __builtin_inf(), -__builtin_inf(), __builtin_nan("") };
 static float singles[] = { 0.1f, 16777216.0f, __builtin_nanf("") };
 static long double longs[] = { 0.1L, 1e4000L, -3.0L };
 static _Complex double complex_number = 1.5 - 2.0i;

@@ -285,20 +285,28 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// How to write a constant that is compared with this value.
-    pub fn notation_beside(&self, value: Value) -> Notation {
+    /// How to write a constant that is compared with this value, which is tested for being one of `sought`.
+    pub fn notation_beside(&self, value: Value, sought: Vec<u128>) -> Notation {
+        let ty = self.body.ty(value);
+        // Under a typedef such as `uint8_t` it is more likely a number.
+        let is_text = self.types.unqualified(ty) == TypeId::UNSIGNED_CHAR
+            && !sought.is_empty()
+            && sought.iter().all(|it| (32..127).contains(it));
         match self.inline_op(self.original(value)) {
-            _ if self.types.canonical(self.body.ty(value)) == TypeId::CHAR => Notation::Character,
-            Some(&Op::Convert(inner)) => self.notation_beside(inner),
+            _ if is_text || self.types.canonical(ty) == TypeId::CHAR => Notation::Character,
+            Some(&Op::Convert(inner)) => self.notation_beside(inner, sought),
             _ => Notation::Number,
         }
     }
 
     fn compare(&self, op: CompareOp, left: Value, right: Value) -> Condition {
         let (types, ty) = (self.types, self.body.ty(left));
+        if self.constant(left).is_some() && self.constant(right).is_none() {
+            return self.compare(mirrored(op), right, left);
+        }
         let is_equality = matches!(op, CompareOp::Equal | CompareOp::NotEqual);
-        let [first, second] =
-            [(left, right), (right, left)].map(|(it, other)| self.loose(it, self.notation_beside(other)));
+        let notation = self.notation_beside(left, Vec::from_iter(self.constant(right).filter(|_| is_equality)));
+        let [first, second] = [self.loose(left, Notation::Number), self.loose(right, notation)];
         let is_truth = first.is_boolean() && first.precedence != Precedence::Postfix && keeps_value(types, &first, ty);
         if is_equality && is_truth && second.text == "0" {
             return Condition::not_zero(first).negated_if(op == CompareOp::Equal);
@@ -450,6 +458,17 @@ impl<'a> Writer<'a> {
         let is_wide = types.promoted(negated.ty) == types.promoted(ty);
         let expr = if is_wide { negated.clone() } else { self.speller.cast(negated.clone(), ty) };
         Index { expr: expr.prefix("-", types.promoted(ty)), constant: None, negated: Some(negated) }
+    }
+}
+
+/// The operator for swapped operands.
+fn mirrored(op: CompareOp) -> CompareOp {
+    match op {
+        CompareOp::Less => CompareOp::Greater,
+        CompareOp::LessOrEqual => CompareOp::GreaterOrEqual,
+        CompareOp::Greater => CompareOp::Less,
+        CompareOp::GreaterOrEqual => CompareOp::LessOrEqual,
+        CompareOp::Equal | CompareOp::NotEqual => op,
     }
 }
 

@@ -64,6 +64,10 @@ pub fn skip_empty_blocks(body: &mut Body, is_kept: impl Fn(Block) -> bool) {
             }
         }
     }
+    empty_unreached_blocks(body);
+}
+
+pub fn empty_unreached_blocks(body: &mut Body) {
     let reached = super::set_of(reverse_postorder(body));
     for (_, data) in body.blocks.iter_mut().filter(|(block, _)| !reached.contains(*block)) {
         *data = Default::default();

@@ -3,11 +3,12 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 
+use super::logic::empty_unreached_blocks;
 use super::tree::{Effect, Form, Trees, Update};
 use crate::c::typing::common;
 use crate::flow::reverse_postorder;
 use crate::fold::{self, Rules};
-use crate::{BinaryOp, Block, Op, TypeId, UnaryOp, Value};
+use crate::{BinaryOp, Block, CompareOp, Op, Terminator, TypeId, UnaryOp, Value};
 
 /// The most steps in an address that is written out at each use.
 const LONGEST_REPEATED_ADDRESS: u8 = 5;
@@ -15,15 +16,16 @@ const LONGEST_REPEATED_ADDRESS: u8 = 5;
 const LONGEST_STEP: usize = 4;
 
 pub fn run(trees: &mut Trees) {
-    let order = reverse_postorder(&trees.body);
     let instructions = |trees: &Trees| -> Vec<Value> {
-        order.iter().flat_map(|&block| &trees.body.blocks[block].instructions).copied().collect()
+        let blocks = reverse_postorder(&trees.body).into_iter();
+        blocks.flat_map(|block| &trees.body.blocks[block].instructions).copied().collect()
     };
     for instruction in instructions(trees) {
         fold_constant(trees, instruction);
     }
+    fold_branches(trees);
     remove_dead_code(trees);
-    for &block in &order {
+    for block in reverse_postorder(&trees.body) {
         find_updates(trees, block);
     }
     repeat_addresses(trees, &instructions(trees));
@@ -40,6 +42,11 @@ fn fold_constant(trees: &mut Trees, value: Value) -> Option<()> {
             fold::convert(types.scalar(trees.body.ty(operand))?, scalar, constant(operand)?, rules)?
         }
         Op::Unary(UnaryOp::Negate, operand) => fold::unary(UnaryOp::Negate, scalar, constant(operand)?, rules)?,
+        Op::Unary(UnaryOp::Not, operand) if types.is_integer(trees.body.ty(operand)) => (constant(operand)? == 0).into(),
+        // `(size_t)x == x` would be written `x == x`, of which compilers warn.
+        Op::Compare(op, left, right) if is_same_integer(trees, left, right) => {
+            matches!(op, CompareOp::Equal | CompareOp::LessOrEqual | CompareOp::GreaterOrEqual).into()
+        }
         Op::Binary(BinaryOp::Add, left, right) if !scalar.is_float() => {
             let negated = scalar.truncate(constant(right)?.wrapping_neg());
             if (1..1 << 16).contains(&negated) && scalar.bits() >= 32 {
@@ -53,6 +60,36 @@ fn fold_constant(trees: &mut Trees, value: Value) -> Option<()> {
     let op = if trees.is_anonymous(value) { Op::Constant(bits) } else { Op::Move(trees.add(Op::Constant(bits), ty)) };
     trees.body.values[value].op = op;
     Some(())
+}
+
+/// Whether two operands of one type are the same bits, and not those of a float, which may differ from itself.
+fn is_same_integer(trees: &Trees, left: Value, right: Value) -> bool {
+    let width = |it| trees.types.scalar(trees.body.ty(it)).filter(|it| !it.is_float()).map(|it| it.bits());
+    let origin = |value| {
+        let copied = |&it: &Value| match *trees.body.op(it) {
+            Op::Convert(from) | Op::Move(from) if trees.is_anonymous(it) && width(from) == width(it) => Some(from),
+            _ => None,
+        };
+        std::iter::successors(Some(value), copied).last()
+    };
+    width(left).is_some_and(|bits| bits >= 32) && origin(left) == origin(right)
+}
+
+/// Drops the side that a constant condition does not take, unless a label that is needed may lie there.
+fn fold_branches(trees: &mut Trees) {
+    if !trees.labelled.is_empty() {
+        return;
+    }
+    let body = &mut trees.body;
+    for block in body.blocks.values_mut() {
+        if let Terminator::Branch { condition, ref edges, .. } = block.terminator
+            && let Op::Constant(bits) = body.values[condition].op
+            && trees.types.is_integer(body.values[condition].ty)
+        {
+            block.terminator = Terminator::Jump(edges[usize::from(bits == 0)].clone());
+        }
+    }
+    empty_unreached_blocks(body);
 }
 
 /// Also counts the uses of what is left.

@@ -369,13 +369,18 @@ impl Arranger<'_> {
     ) -> Statement {
         let context = Context { next: None, on_break: outer.next, depth: outer.depth + BRACES, ..outer };
         inside.extend(labels.iter().map(|it| it.0).filter(|&it| self.inline.remove(it)));
-        inside.sort_unstable();
+        // The order of the source, in which cases fall through. Blocks that it does not have come last.
+        let place = |block: &Block| {
+            let span = self.graph.body.blocks[*block].span;
+            (span.is_none(), span.start, *block)
+        };
+        inside.sort_unstable_by_key(place);
         let mut labels_inside = vec![Vec::new(); inside.len()];
         let mut arms = Vec::new();
         let mut default = None;
         for (target, labels) in labels {
             let is_default = labels.last().is_some_and(|it| it == "default");
-            match (inside.binary_search(&target), self.jump(target, context)) {
+            match (inside.binary_search_by_key(&place(&target), place), self.jump(target, context)) {
                 (Ok(index), _) => labels_inside[index] = labels,
                 (_, Some(Statement::Break)) if is_default => {}
                 (_, jump) if is_default => default = Some(Arm { labels, body: Vec::from_iter(jump) }),

@@ -92,7 +92,15 @@ fn with_test(mut it: Loop) -> Loop {
         leading += 1;
     }
     it.body.drain(..leading);
-    if !it.steps.is_empty() || continues(&it.body) || !falls_through(&it.body) {
+    if continues(&it.body) || !falls_through(&it.body) {
+        return it;
+    }
+    if let Some(test) = &it.before {
+        // Steps that have nothing to do with the test read better in the body.
+        let first = it.steps.iter().position(|step| step.target.is_some_and(|it| test.mentions.contains(&it)));
+        it.body.extend(it.steps.drain(..first.unwrap_or(it.steps.len())).map(Statement::Line));
+    }
+    if !it.steps.is_empty() {
         return it;
     }
     if let Some(test) = &it.before {

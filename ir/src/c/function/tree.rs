@@ -55,10 +55,14 @@ pub enum Effect {
 struct Summary {
     effect: Effect,
     size: u32,
-    /// The canonical type that an assignment within the tree stores, or `void` for any. Unlike a call, an assignment
-    /// is not over before the access that uses its result.
-    assigns: Option<TypeId>,
+    /// What the assignments within the tree store. Unlike a call, an assignment is not over before the access that
+    /// uses its result.
+    assigns: Kinds,
 }
+
+/// A set of kinds of memory, one bit each. Accesses of different kinds are not to the same object.
+type Kinds = u64;
+const ANY_KIND: Kinds = Kinds::MAX;
 
 /// The outcome of nesting a run of instructions.
 #[derive(Default)]
@@ -175,24 +179,20 @@ impl<'a> Trees<'a> {
         bases.take(8).any(is_constant)
     }
 
-    /// The type of the memory that the instruction touches at once, or `void` if it could be any.
-    fn accessed(&self, value: Value) -> Option<TypeId> {
+    /// The memory that the instruction touches at once.
+    fn accessed(&self, value: Value) -> Kinds {
         let (ty, access) = match (self.forms[value], self.body.op(value)) {
             (Some(Form::Update(update)), _) => (update.ty, update.access),
             (None, &Op::Load { access, .. }) => (self.body.ty(value), access),
             (None, &Op::Store { value, access, .. }) => (self.body.ty(value), access),
-            (None, Op::Copy { .. } | Op::Clear { .. } | Op::Opaque(_)) => return Some(TypeId::VOID),
-            _ => return None,
+            (None, Op::Copy { .. } | Op::Clear { .. } | Op::Opaque(_)) => return ANY_KIND,
+            _ => return 0,
         };
-        Some(match self.types.size(ty) {
-            _ if access.may_alias || self.types.is_aggregate(ty) => TypeId::VOID,
-            _ if self.types.is_pointer(ty) => TypeId::VOID_POINTER,
-            Some(1) => TypeId::CHAR,
-            Some(2) if self.types.is_integer(ty) => TypeId::SHORT,
-            Some(4) if self.types.is_integer(ty) => TypeId::INT,
-            _ if self.types.is_integer(ty) => TypeId::LONG,
-            _ => self.types.canonical(ty),
-        })
+        match self.types.size(ty).filter(|_| !access.may_alias && self.types.scalar(ty).is_some()) {
+            Some(_) if self.types.is_pointer(ty) => 1,
+            Some(size) => 1 << size,
+            None => ANY_KIND,
+        }
     }
 
     fn can_nest(&self, value: Value) -> bool {
@@ -220,9 +220,7 @@ impl<'a> Trees<'a> {
             }
             _ => true,
         };
-        let clash = self.summaries[operand].assigns.zip(self.accessed(user));
-        is_written_once
-            && clash.is_none_or(|(inner, outer)| inner != outer && inner != TypeId::VOID && outer != TypeId::VOID)
+        is_written_once && self.summaries[operand].assigns & self.accessed(user) == 0
     }
 
     /// Works out how to nest a run of instructions that is followed by a use of `last`.
@@ -260,19 +258,15 @@ impl<'a> Trees<'a> {
     }
 
     fn summarize(&self, instruction: Value, inner: &[Value]) -> Summary {
-        let assigns = self.accessed(instruction).filter(|_| matches!(self.forms[instruction], Some(Form::Update(_))));
+        let assigns = if matches!(self.forms[instruction], Some(Form::Update(_))) { self.accessed(instruction) } else { 0 };
         let mut summary = Summary { effect: self.effect(instruction), size: 1, assigns };
         for part in inner.iter().map(|&it| self.summaries[it]) {
             summary.effect = summary.effect.max(part.effect);
             summary.size += part.size.max(1);
-            summary.assigns = if summary.assigns.and(part.assigns).is_some() {
-                Some(TypeId::VOID)
-            } else {
-                summary.assigns.or(part.assigns)
-            };
+            summary.assigns |= part.assigns;
         }
         if matches!(self.body.op(instruction), Op::Call(_)) {
-            summary.assigns = None;
+            summary.assigns = 0;
         }
         summary
     }
