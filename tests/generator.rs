@@ -182,7 +182,8 @@ impl Generator {
     fn function(&mut self, index: usize) -> String {
         (self.function, self.calls, self.counters, self.labels) = (index, 0, 0, 0);
         let [result, first, second] = [(); 3].map(|()| self.pick(&INTEGERS));
-        let mut text = format!("static {result} f{index}({first} first, {second} second, int *pointer, Record own) {{\n");
+        let mut text =
+            format!("static {result} f{index}({first} first, {second} second, int *pointer, Record own) {{\n");
         for local in 0..LOCALS {
             let _ = writeln!(text, "{} v{local} = {};", self.pick(&INTEGERS), self.constant());
         }
@@ -216,7 +217,11 @@ impl Generator {
                 self.calls += 1;
                 let arguments = [self.expression(1), self.expression(1)].join(", ");
                 let (callee, record) = (self.random.usize(..self.function), self.pick(&["own", "*chosen"]));
-                format!("{} = f{callee}({arguments}, {}, {record});", self.variable(), self.pick(&["pointer", "buffer"]))
+                format!(
+                    "{} = f{callee}({arguments}, {}, {record});",
+                    self.variable(),
+                    self.pick(&["pointer", "buffer"])
+                )
             }
             5 | 6 => format!("mix({});", self.expression(2)),
             7 => format!("if ({}) {}", self.condition(), self.jump()),

@@ -158,7 +158,8 @@ impl Writer<'_> {
     }
 
     fn switch(&self, value: Value, cases: &[Case], edges: &[Edge]) -> Exit {
-        let (ty, notation) = (self.body.ty(value), self.notation_beside(value, cases.iter().map(|it| it.low).collect()));
+        let (ty, notation) =
+            (self.body.ty(value), self.notation_beside(value, cases.iter().map(|it| it.low).collect()));
         let mut arms = IndexMap::<Block, Vec<String>, FxBuildHasher>::default();
         let operand = self.natural(value, Notation::Number);
         // Compilers warn of a truth value here, and of cases that a narrower type cannot have.

@@ -42,7 +42,9 @@ fn fold_constant(trees: &mut Trees, value: Value) -> Option<()> {
             fold::convert(types.scalar(trees.body.ty(operand))?, scalar, constant(operand)?, rules)?
         }
         Op::Unary(UnaryOp::Negate, operand) => fold::unary(UnaryOp::Negate, scalar, constant(operand)?, rules)?,
-        Op::Unary(UnaryOp::Not, operand) if types.is_integer(trees.body.ty(operand)) => (constant(operand)? == 0).into(),
+        Op::Unary(UnaryOp::Not, operand) if types.is_integer(trees.body.ty(operand)) => {
+            (constant(operand)? == 0).into()
+        }
         // `(size_t)x == x` would be written `x == x`, of which compilers warn.
         Op::Compare(op, left, right) if is_same_integer(trees, left, right) => {
             matches!(op, CompareOp::Equal | CompareOp::LessOrEqual | CompareOp::GreaterOrEqual).into()

@@ -258,7 +258,8 @@ impl<'a> Trees<'a> {
     }
 
     fn summarize(&self, instruction: Value, inner: &[Value]) -> Summary {
-        let assigns = if matches!(self.forms[instruction], Some(Form::Update(_))) { self.accessed(instruction) } else { 0 };
+        let assigns =
+            if matches!(self.forms[instruction], Some(Form::Update(_))) { self.accessed(instruction) } else { 0 };
         let mut summary = Summary { effect: self.effect(instruction), size: 1, assigns };
         for part in inner.iter().map(|&it| self.summaries[it]) {
             summary.effect = summary.effect.max(part.effect);
