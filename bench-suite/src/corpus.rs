@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Instant;
 
 use anyhow::{Context, Result};
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::measure::{Cost, run};
+use crate::measure::run;
+
+const VERSION_FILE: &str = ".crate-version";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -29,14 +29,37 @@ pub struct Project {
     /// Files to add, by name.
     #[serde(default)]
     write: BTreeMap<String, String>,
+    /// Makes a larger program of it, which is measured only on request.
+    pub copies: Option<Copies>,
+}
+
+/// Each unit is there `count` times. In the further copies `prefix`, which starts every external name, has a number.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Copies {
+    count: u32,
+    prefix: String,
 }
 
 /// An entry of a compilation database.
 #[derive(Deserialize, Serialize)]
-struct Unit {
-    directory: PathBuf,
-    file: String,
-    arguments: Vec<String>,
+pub struct Unit {
+    pub directory: PathBuf,
+    pub file: String,
+    pub arguments: Vec<String>,
+}
+
+pub fn units(database: &Path) -> Result<Vec<Unit>> {
+    Ok(serde_json::from_slice(&fs::read(database)?)?)
+}
+
+/// The path of a project's compilation database.
+pub fn fetch(name: &str) -> Result<PathBuf> {
+    let projects = projects()?;
+    let known = || Vec::from_iter(projects.keys().map(String::as_str)).join(", ");
+    let project =
+        projects.get(name).with_context(|| format!("no project is called `{name}`; there are {}", known()))?;
+    project.unpack(name, &crate::cache()).with_context(|| format!("cannot unpack {name}"))
 }
 
 pub fn projects() -> Result<BTreeMap<String, Project>> {
@@ -49,14 +72,18 @@ pub fn cargo() -> Command {
 
 impl Project {
     /// The path of its compilation database. The source is fetched only if `cache` lacks this version.
-    pub fn unpack(&self, name: &str, cache: &Path) -> Result<PathBuf> {
-        let folder = cache.join(format!("{name}-{}", self.version));
-        if !folder.exists() {
+    fn unpack(&self, name: &str, cache: &Path) -> Result<PathBuf> {
+        let folder = cache.join(name);
+        if !fs::read_to_string(folder.join(VERSION_FILE)).is_ok_and(|version| version == self.version) {
             eprintln!("fetching {} {}", self.package, self.version);
             fs::create_dir_all(cache)?;
             let staging = tempfile::tempdir_in(cache)?;
             let copy = staging.path().join(name);
             copy_folder(&self.download()?.join(&self.folder), &copy)?;
+            fs::write(copy.join(VERSION_FILE), &self.version)?;
+            if folder.exists() {
+                fs::remove_dir_all(&folder)?;
+            }
             fs::rename(copy, &folder)?;
         }
         for (name, text) in &self.write {
@@ -66,6 +93,13 @@ impl Project {
         for pattern in &self.units {
             for path in glob::glob(&format!("{}/{pattern}", glob::Pattern::escape(&folder.to_string_lossy())))? {
                 files.insert(path?.strip_prefix(&folder)?.to_string_lossy().into_owned());
+            }
+        }
+        if let Some(Copies { count, prefix }) = &self.copies {
+            for (file, number) in files.clone().iter().flat_map(|file| (1..*count).map(move |number| (file, number))) {
+                let (copy, text) = (format!("{file}.{number}.c"), fs::read_to_string(folder.join(file))?);
+                fs::write(folder.join(&copy), text.replace(prefix, &format!("{prefix}x{number}x")))?;
+                files.insert(copy);
             }
         }
         let unit = |file: String| {
@@ -110,21 +144,6 @@ fn copy_folder(from: &Path, to: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Has clang emit unoptimized bitcode with debug information for every unit, one unit on each thread.
-pub fn emit_bitcode(clang: &str, database: &Path) -> Result<Cost> {
-    let units: Vec<Unit> = serde_json::from_slice(&fs::read(database)?)?;
-    let flags = ["-O0", "-g", "-w", "-emit-llvm", "-o", "/dev/null"];
-    let emit =
-        |unit: &Unit| run(Command::new(clang).args(&unit.arguments[1..]).args(flags).current_dir(&unit.directory));
-    let start = Instant::now();
-    let costs: Vec<Cost> = units.iter().par_bridge().map(|unit| Ok(emit(unit)?.0)).collect::<Result<_>>()?;
-    Ok(Cost {
-        wall_seconds: start.elapsed().as_secs_f64(),
-        cpu_seconds: costs.iter().map(|it| it.cpu_seconds).sum(),
-        peak_bytes: costs.iter().map(|it| it.peak_bytes).max().unwrap_or(0),
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -133,11 +152,11 @@ mod tests {
     fn a_cached_project_gets_its_files_and_its_database() {
         let cache = tempfile::Builder::new().prefix("odd [name]").tempdir().unwrap();
         let lua = &projects().unwrap()["lua"];
-        let folder = cache.path().join(format!("lua-{}", lua.version));
+        let folder = cache.path().join("lua");
         fs::create_dir(&folder).unwrap();
+        fs::write(folder.join(VERSION_FILE), &lua.version).unwrap();
         fs::write(folder.join("lapi.c"), "").unwrap();
-        let database = fs::read(lua.unpack("lua", cache.path()).unwrap()).unwrap();
-        let units: Vec<Unit> = serde_json::from_slice(&database).unwrap();
+        let units = units(&lua.unpack("lua", cache.path()).unwrap()).unwrap();
         let commands: Vec<String> = units.iter().map(|unit| unit.arguments.join(" ")).collect();
         assert_eq!(commands, ["cc -DLUA_USE_LINUX -c lapi.c", "cc -DLUA_USE_LINUX -c main.c"]);
     }

@@ -1,62 +1,93 @@
-//! What is timed. A new feature of pefacts is one more entry here.
+//! What is measured. A new feature of pefacts is one more entry here.
+
+use crate::counts::Count;
+use crate::counts::Counted::{LinesStarting, LinesWith, Rows, RowsWith};
 
 /// One `pefacts` command line, run on each project or on each workload.
 pub struct Feature {
     pub name: &'static str,
-    pub subject: Subject,
-    /// `{input}` is the compilation database or the workload's source, `{output}` a path that does not exist yet, and
-    /// `{entry}` the function to start from. A word with `{static}` is repeated for each static parameter.
+    pub kind: Kind,
+    /// `{input}` is the compilation database or the workload's source, `{output}` a path that does not exist yet,
+    /// `{entry}` the function to start from and `{rules}` a file of rewrite rules. A word with `{static}` is repeated
+    /// for each static parameter. Without `{output}`, the output is what the command prints.
     pub command: &'static str,
+    pub counts: &'static [Count],
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Subject {
-    Project,
-    /// The output is a residual program, which is then checked and timed itself.
-    Workload,
+pub enum Kind {
+    OnProject,
+    /// On a workload. `{static}` is a name with its value, and the output is a residual, which is checked and timed.
+    Residual,
+    /// On a workload. The output is a run-time specializer, which is timed, and so is what it generates.
+    Generator,
 }
 
-const fn on_projects(name: &'static str, command: &'static str) -> Feature {
-    Feature { name, subject: Subject::Project, command }
-}
+const EXTRACTED: &[Count] = &[
+    Count { name: "defined_functions", of: RowsWith("functions", "is_defined", "yes") },
+    Count { name: "skipped_functions", of: RowsWith("functions", "is_skipped", "yes") },
+];
+const CALLS: &[Count] = &[
+    Count { name: "indirect_edges", of: RowsWith("call_edges", "kind", "indirect") },
+    Count { name: "unknown_calls", of: Rows("unknown_calls") },
+];
+const EFFECTS: &[Count] = &[
+    Count { name: "impure_functions", of: RowsWith("function_effects", "purity", "impure") },
+    Count { name: "written_objects", of: RowsWith("effects", "effect", "writes") },
+];
+const TIMES: &[Count] = &[
+    Count { name: "static_expressions", of: RowsWith("binding_times", "time", "static") },
+    Count { name: "dynamic_expressions", of: RowsWith("binding_times", "time", "dynamic") },
+];
+const CLONES: &[Count] = &[Count { name: "clone_pairs", of: Rows("clone_pairs") }];
+const GOTOS: &[Count] = &[Count { name: "gotos", of: LinesWith(" goto ") }];
+const HUNKS: &[Count] = &[Count { name: "hunks", of: LinesStarting("@@") }];
+/// The indented lines: those of functions, records and tables.
+const SIZE: &[Count] = &[Count { name: "residual_lines", of: LinesStarting("    ") }];
 
-const fn on_workloads(name: &'static str, command: &'static str) -> Feature {
-    Feature { name, subject: Subject::Workload, command }
+const fn feature(kind: Kind, name: &'static str, counts: &'static [Count], command: &'static str) -> Feature {
+    Feature { name, kind, command, counts }
 }
-
-/// The step that tools built on LLVM need before they can start. It is timed beside the features of projects.
-pub const BITCODE: &str = "clang-bitcode";
 
 #[rustfmt::skip]
 pub const FEATURES: &[Feature] = &[
-    on_projects("extract", "extract {input} -o {output}"),
-    on_projects("points-to", "analyze {input} --points-to -o {output}"),
-    on_projects("side-effects", "analyze {input} --side-effects -o {output}"),
-    on_projects("bta", "analyze {input} --bta --entry {entry} --static={static} -o {output}"),
-    on_projects("print", "print {input} --as c -o {output}"),
-    on_workloads("mixline", "specialize {input} --entry {entry} --static={static} --whole-program -o {output}"),
-    on_workloads("offline", "specialize {input} --entry {entry} --static={static} --whole-program --strategy offline -o {output}"),
-    on_workloads("online", "specialize {input} --entry {entry} --static={static} --whole-program --strategy online -o {output}"),
+    feature(Kind::OnProject, "extract", EXTRACTED, "extract {input} -o {output}"),
+    feature(Kind::OnProject, "points-to", CALLS, "analyze {input} --points-to -o {output}"),
+    feature(Kind::OnProject, "side-effects", EFFECTS, "analyze {input} --side-effects -o {output}"),
+    feature(Kind::OnProject, "bta", TIMES, "analyze {input} --bta --entry {entry} --static={static} -o {output}"),
+    feature(Kind::OnProject, "clones", CLONES, "analyze {input} --clones -o {output}"),
+    feature(Kind::OnProject, "print", GOTOS, "print {input} --as c -o {output}"),
+    feature(Kind::OnProject, "rewrite", HUNKS, "rewrite {input} --rules {rules}"),
+    feature(Kind::OnProject, "goto-elimination", &[], "rewrite {input} --pass goto-elimination"),
+    feature(Kind::OnProject, "code-motion", &[], "rewrite {input} --pass code-motion"),
+    feature(Kind::OnProject, "normalize", &[], "rewrite {input} --pass normalize"),
+    feature(Kind::Residual, "mixline", SIZE, "specialize {input} --entry {entry} --static={static} --whole-program -o {output}"),
+    feature(Kind::Residual, "offline", SIZE, "specialize {input} --entry {entry} --static={static} --whole-program --strategy offline -o {output}"),
+    feature(Kind::Residual, "online", SIZE, "specialize {input} --entry {entry} --static={static} --whole-program --strategy online -o {output}"),
+    feature(Kind::Generator, "runtime-jit", &[], "specialize {input} --entry {entry} --static={static} --runtime -o {output}"),
+    feature(Kind::Generator, "runtime-cc", &[], "specialize {input} --entry {entry} --static={static} --runtime --backend cc -o {output}"),
 ];
 
-/// The values of a command's placeholders.
-pub struct Bindings<'a> {
-    pub input: &'a str,
-    pub output: &'a str,
-    pub entry: &'a str,
-    pub statics: &'a [String],
+/// What a feature is run on.
+pub struct Subject {
+    pub input: String,
+    pub entry: String,
+    pub statics: Vec<String>,
+    /// For the C compiler.
+    pub flags: Vec<String>,
 }
 
 impl Feature {
-    pub fn arguments(&self, bindings: &Bindings) -> Vec<String> {
+    pub fn arguments(&self, subject: &Subject, output: &str) -> Vec<String> {
         let expand = |word: &str| match word {
-            "{input}" => vec![bindings.input.to_owned()],
-            "{output}" => vec![bindings.output.to_owned()],
-            "{entry}" => vec![bindings.entry.to_owned()],
-            _ if word.contains("{static}") => bindings.statics.iter().map(|it| word.replace("{static}", it)).collect(),
+            "{input}" => vec![subject.input.clone()],
+            "{output}" => vec![output.to_owned()],
+            "{entry}" => vec![subject.entry.clone()],
+            "{rules}" => vec![crate::home().join("rules/idioms.rules").display().to_string()],
+            _ if word.contains("{static}") => subject.statics.iter().map(|it| word.replace("{static}", it)).collect(),
             _ => vec![word.to_owned()],
         };
-        self.command.split(' ').flat_map(expand).collect()
+        self.command.split(' ').flat_map(expand).chain(["--".to_owned()]).chain(subject.flags.clone()).collect()
     }
 }
 
@@ -66,9 +97,10 @@ mod tests {
 
     #[test]
     fn each_value_stays_one_argument() {
-        let statics = ["n=2".to_owned(), "text=\"{entry} b\"".to_owned()];
-        let bindings = Bindings { input: "my file.c", output: "out", entry: "f", statics: &statics };
-        let arguments = on_workloads("test", "run {input} {entry} --static={static}").arguments(&bindings);
-        assert_eq!(arguments, ["run", "my file.c", "f", "--static=n=2", "--static=text=\"{entry} b\""]);
+        let statics = vec!["n=2".to_owned(), "text=\"{entry} b\"".to_owned()];
+        let subject = Subject { input: "my file.c".into(), entry: "f".into(), statics, flags: vec!["-Ia b".into()] };
+        let feature = feature(Kind::Residual, "test", &[], "run {input} {entry} --static={static}");
+        let expected = ["run", "my file.c", "f", "--static=n=2", "--static=text=\"{entry} b\"", "--", "-Ia b"];
+        assert_eq!(feature.arguments(&subject, "out"), expected);
     }
 }

@@ -1,53 +1,75 @@
-//! Times each `pefacts` command on real C projects and on the specialization workloads.
+//! Measures each `pefacts` command on real C projects and on specialization workloads, and finds regressions.
 
+mod compare;
 mod corpus;
+mod counts;
 mod features;
 mod measure;
-mod report;
+mod page;
+mod peers;
+mod results;
+mod suite;
 mod workloads;
 
-use std::num::NonZeroUsize;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use clap::Parser;
-use clap::builder::PossibleValuesParser;
-use features::{BITCODE, Bindings, FEATURES, Feature, Subject};
-use measure::{Cost, best_of, find_program, run};
-use report::Row;
-use tempfile::TempDir;
-use workloads::Gain;
+use clap::{Parser, Subcommand};
+use suite::{Plan, Selection};
 
-/// Times pefacts on real C projects and on specialization workloads.
+/// The subjects whose counts are stored. They are small, so that every change can be held against them.
+const COUNTED: [&str; 3] = ["bzip2", "zlib", "lua"];
+
+/// Measures pefacts on real C projects and on specialization workloads.
 #[derive(Parser)]
-struct Arguments {
-    /// Projects and workloads [default: all]
-    #[arg(value_name = "SUBJECT")]
-    subjects: Vec<String>,
-    /// Time only this feature; may be repeated
-    #[arg(long = "feature", value_name = "NAME", value_parser = PossibleValuesParser::new(feature_names()))]
-    features: Vec<String>,
-    /// The binary to time [default: build this checkout's]
-    #[arg(long, value_name = "FILE")]
-    pefacts: Option<PathBuf>,
-    /// Report the best of this many runs
-    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
-    rounds: u32,
-    /// How many threads pefacts and clang get [default: one per core]
-    #[arg(short, long, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
-    /// Where to write the results [default: target/bench-suite/results.tsv]
-    #[arg(long, value_name = "FILE")]
-    tsv: Option<PathBuf>,
+struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
 }
 
-fn feature_names() -> impl Iterator<Item = &'static str> {
-    std::iter::once(BITCODE).chain(FEATURES.iter().map(|feature| feature.name))
+#[derive(Subcommand)]
+enum Command {
+    /// Measure time, memory, precision and the speed of residuals
+    Run {
+        #[command(flatten)]
+        selection: Selection,
+        /// Report the best of this many runs
+        #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+        rounds: u32,
+        /// Also time the peers that are installed
+        #[arg(long)]
+        peers: bool,
+        /// Where to write the results, with a page beside them [default: target/bench-suite/results.tsv]
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Fail if results are worse than a baseline by more than their noise, or if a count differs
+    Compare {
+        /// The results of an earlier run
+        baseline: PathBuf,
+        /// [default: target/bench-suite/results.tsv]
+        results: Option<PathBuf>,
+    },
+    /// Take only the counts, on the small subjects, and compare them with bench-suite/counts.tsv
+    Counts {
+        /// The binary to run [default: build this checkout's]
+        #[arg(long, value_name = "FILE")]
+        pefacts: Option<PathBuf>,
+        /// Store the new counts instead
+        #[arg(long)]
+        update: bool,
+    },
+    /// Download projects to target/bench-suite, and print the paths of their compilation databases
+    Fetch {
+        #[arg(required = true, value_name = "PROJECT")]
+        projects: Vec<String>,
+    },
 }
 
 fn main() -> ExitCode {
-    match benchmark(&Arguments::parse()) {
+    match execute(CommandLine::parse().command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");
@@ -56,122 +78,53 @@ fn main() -> ExitCode {
     }
 }
 
-fn benchmark(arguments: &Arguments) -> Result<()> {
-    let (mut projects, mut workloads) = (corpus::projects()?, workloads::workloads()?);
-    let known: Vec<&str> = projects.keys().chain(workloads.keys()).map(String::as_str).collect();
-    for name in &arguments.subjects {
-        ensure!(known.contains(&name.as_str()), "no subject is called `{name}`; there are {}", known.join(", "));
-    }
-    let is_chosen = |name: &String| arguments.subjects.is_empty() || arguments.subjects.contains(name);
-    projects.retain(|name, _| is_chosen(name));
-    workloads.retain(|name, _| is_chosen(name));
+/// The suite's own folder.
+fn home() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
 
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("the suite is not in a workspace")?;
-    let cache = root.join("target/bench-suite");
-    std::fs::create_dir_all(&cache)?;
-    rayon::ThreadPoolBuilder::new().num_threads(arguments.jobs.map_or(0, NonZeroUsize::get)).build_global()?;
-    let pefacts = arguments.pefacts.clone().map_or_else(|| build(root), Ok)?;
-    let clang = find_program(["clang".to_owned()].into_iter().chain((14..30).rev().map(|it| format!("clang-{it}"))));
-    let mut suite = Suite { arguments, pefacts, clang, rows: Vec::new(), failures: 0 };
+fn cache() -> PathBuf {
+    home().with_file_name("target").join("bench-suite")
+}
 
-    println!("{}", report::heading());
-    for (name, project) in &projects {
-        suite.project(name, project, &cache)?;
+fn execute(command: Command) -> Result<()> {
+    let latest = cache().join("results.tsv");
+    match command {
+        Command::Run { selection, rounds, peers, output } => {
+            let (rows, output) = (suite::run(&selection, Plan::Timed { rounds, peers })?, output.unwrap_or(latest));
+            results::write(&output, &rows)?;
+            fs::write(output.with_extension("html"), page::render(&rows))?;
+            println!("\nwrote {} and {}", output.display(), output.with_extension("html").display());
+            results::ensure_none_failed(&rows)
+        }
+        Command::Compare { baseline, results } => {
+            report(&results::read(&baseline)?, &results::read(&results.unwrap_or(latest))?)
+        }
+        Command::Counts { pefacts, update } => {
+            let workloads = workloads::workloads()?.into_iter().filter(|(_, it)| it.project.is_none());
+            let subjects = COUNTED.map(String::from).into_iter().chain(workloads.map(|(name, _)| name)).collect();
+            let rows = suite::run(&Selection { subjects, pefacts, ..Selection::default() }, Plan::Counts)?;
+            results::ensure_none_failed(&rows)?;
+            let stored = home().join("counts.tsv");
+            if update {
+                return results::write(&stored, &rows);
+            }
+            report(&results::read(&stored)?, &rows)
+                .context("the counts are not the stored ones; if that is meant, run `bench-suite counts --update`")
+        }
+        Command::Fetch { projects } => projects.iter().try_for_each(|name| {
+            println!("{}", corpus::fetch(name)?.display());
+            Ok(())
+        }),
     }
-    for (name, workload) in &workloads {
-        suite.workload(name, workload);
-    }
-    println!();
-    feature_names().filter_map(|it| report::total(&suite.rows, it)).for_each(|total| println!("{}", total.line()));
-    report::write_tsv(&arguments.tsv.clone().unwrap_or(cache.join("results.tsv")), &suite.rows)?;
-    ensure!(suite.failures == 0, "{} of the measurements failed", suite.failures);
+}
+
+fn report(baseline: &[results::Row], current: &[results::Row]) -> Result<()> {
+    let comparison = compare::compare(baseline, current);
+    ensure!(comparison.compared > 0, "the results have no measurement in common with the baseline");
+    comparison.improvements.iter().for_each(|line| println!("better  {line}"));
+    comparison.faults.iter().for_each(|line| println!("FAULT   {line}"));
+    println!("{} figures compared; {} of the baseline were not measured", comparison.compared, comparison.left_out);
+    ensure!(comparison.faults.is_empty(), "{} of the figures do not hold", comparison.faults.len());
     Ok(())
-}
-
-/// Builds the release binary, and says where it is.
-fn build(root: &Path) -> Result<PathBuf> {
-    eprintln!("building pefacts");
-    let arguments = ["build", "--release", "--package=pefacts", "--message-format=json-render-diagnostics"];
-    let (_, messages) = run(corpus::cargo().args(arguments).current_dir(root))?;
-    let mut messages = serde_json::Deserializer::from_slice(&messages).into_iter::<serde_json::Value>().flatten();
-    messages.find_map(|it| it["executable"].as_str().map(PathBuf::from)).context("cargo built no binary")
-}
-
-struct Suite<'a> {
-    arguments: &'a Arguments,
-    pefacts: PathBuf,
-    clang: Option<String>,
-    rows: Vec<Row>,
-    failures: usize,
-}
-
-impl Suite<'_> {
-    fn is_chosen(&self, feature: &str) -> bool {
-        self.arguments.features.is_empty() || self.arguments.features.iter().any(|it| it == feature)
-    }
-
-    fn chosen(&self, subject: Subject) -> Vec<&'static Feature> {
-        FEATURES.iter().filter(|it| it.subject == subject && self.is_chosen(it.name)).collect()
-    }
-
-    fn project(&mut self, name: &str, project: &corpus::Project, cache: &Path) -> Result<()> {
-        let (features, clang) = (self.chosen(Subject::Project), self.clang.clone().filter(|_| self.is_chosen(BITCODE)));
-        if features.is_empty() && clang.is_none() {
-            return Ok(());
-        }
-        let database = project.unpack(name, cache).with_context(|| format!("cannot unpack {name}"))?;
-        if let Some(clang) = clang {
-            let cost = best_of(self.arguments.rounds, || corpus::emit_bitcode(&clang, &database));
-            self.record(name, BITCODE, cost.map(|cost| (cost, None)));
-        }
-        for feature in features {
-            let timed = self.time(feature, &database, &project.entry, std::slice::from_ref(&project.parameter));
-            self.record(name, feature.name, timed.map(|(cost, _)| (cost, None)));
-        }
-        Ok(())
-    }
-
-    fn workload(&mut self, name: &str, workload: &workloads::Workload) {
-        let compilers: Vec<String> = ["cc".to_owned()].into_iter().chain(self.clang.clone()).collect();
-        for feature in self.chosen(Subject::Workload) {
-            let timed = self.time(feature, &workload.folder.join("subject.c"), &workload.entry, &workload.statics());
-            let outcome = timed.and_then(|(cost, folder)| {
-                let gain = workload.gain(&output(feature, &folder), &compilers, 3 * self.arguments.rounds)?;
-                Ok((cost, Some(gain)))
-            });
-            self.record(name, feature.name, outcome);
-        }
-    }
-
-    /// Also gives the folder that holds the last round's output.
-    fn time(&self, feature: &Feature, input: &Path, entry: &str, statics: &[String]) -> Result<(Cost, TempDir)> {
-        let mut folder = TempDir::new()?;
-        let cost = best_of(self.arguments.rounds, || {
-            folder = TempDir::new()?;
-            let output = output(feature, &folder);
-            let bindings =
-                Bindings { input: &input.to_string_lossy(), output: &output.to_string_lossy(), entry, statics };
-            let jobs = format!("-j{}", rayon::current_num_threads());
-            Ok(run(Command::new(&self.pefacts).args(feature.arguments(&bindings)).arg(jobs))?.0)
-        })?;
-        Ok((cost, folder))
-    }
-
-    fn record(&mut self, subject: &str, feature: &'static str, outcome: Result<(Cost, Option<Gain>)>) {
-        match outcome {
-            Ok((cost, gain)) => {
-                let row = Row { subject: subject.to_owned(), feature, cost, gain };
-                println!("{}", row.line());
-                self.rows.push(row);
-            }
-            Err(error) => {
-                eprintln!("error: {feature} on {subject}: {error:#}");
-                self.failures += 1;
-            }
-        }
-    }
-}
-
-fn output(feature: &Feature, folder: &TempDir) -> PathBuf {
-    folder.path().join(if feature.subject == Subject::Workload { "residual.c" } else { "output" })
 }

@@ -1,6 +1,7 @@
 //! Running a command, and what that cost.
 
 use std::io::{Read, Seek};
+use std::iter::Sum;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -14,6 +15,17 @@ pub struct Cost {
     pub cpu_seconds: f64,
     /// Of the largest single process.
     pub peak_bytes: u64,
+}
+
+/// Of commands that run one after another.
+impl Sum for Cost {
+    fn sum<Costs: Iterator<Item = Cost>>(costs: Costs) -> Cost {
+        costs.fold(Cost::default(), |total, cost| Cost {
+            wall_seconds: total.wall_seconds + cost.wall_seconds,
+            cpu_seconds: total.cpu_seconds + cost.cpu_seconds,
+            peak_bytes: total.peak_bytes.max(cost.peak_bytes),
+        })
+    }
 }
 
 /// The cost and the standard output of a command, which must succeed.
@@ -41,15 +53,11 @@ pub fn run(command: &mut Command) -> Result<(Cost, Vec<u8>)> {
     Ok((Cost { wall_seconds, cpu_seconds, peak_bytes: usage.rusage.maxrss }, stdout))
 }
 
-/// The round with the least wall time.
-pub fn best_of(rounds: u32, mut round: impl FnMut() -> Result<Cost>) -> Result<Cost> {
-    let costs: Vec<Cost> = (0..rounds).map(|_| round()).collect::<Result<_>>()?;
-    costs.into_iter().min_by(|left, right| left.wall_seconds.total_cmp(&right.wall_seconds)).context("no rounds")
-}
-
-/// The first of these programs that is installed.
-pub fn find_program(names: impl IntoIterator<Item = String>) -> Option<String> {
-    names.into_iter().find(|name| run(Command::new(name).arg("--version")).is_ok())
+/// The name under which a program is on the PATH. Distributions add LLVM's version to the names of its tools.
+pub fn find_program(name: &str) -> Option<String> {
+    let path = std::env::var_os("PATH")?;
+    let mut names = [name.to_owned()].into_iter().chain((14..30).rev().map(|version| format!("{name}-{version}")));
+    names.find(|name| std::env::split_paths(&path).any(|folder| folder.join(name).is_file()))
 }
 
 #[cfg(test)]
