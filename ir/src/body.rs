@@ -1,6 +1,7 @@
 //! The code of one function.
 
 use cranelift_entity::PrimaryMap;
+use serde::{Deserialize, Serialize};
 
 use crate::{Name, Op, Span, Terminator, TypeId};
 
@@ -30,17 +31,22 @@ impl Block {
 
 /// Every block can be reached from the entry, and every definition dominates its uses. A value that is not floating
 /// and that no block lists is left over from building the body, and means nothing.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Body {
+    #[serde(with = "crate::serial")]
     pub blocks: PrimaryMap<Block, BlockData>,
+    #[serde(with = "crate::serial")]
     pub values: PrimaryMap<Value, ValueData>,
+    #[serde(with = "crate::serial")]
     pub slots: PrimaryMap<Slot, SlotData>,
     /// The function's parameters come first, in their order.
+    #[serde(with = "crate::serial")]
     pub variables: PrimaryMap<Variable, VariableData>,
+    #[serde(with = "crate::serial")]
     pub expressions: PrimaryMap<Expression, ExpressionData>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct BlockData {
     pub parameters: Vec<Value>,
     pub instructions: Vec<Value>,
@@ -52,7 +58,7 @@ pub struct BlockData {
     pub terminator_span: Span,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ValueData {
     pub op: Op,
     /// Has no qualifiers of its own, and is not an array or a function.
@@ -62,7 +68,7 @@ pub struct ValueData {
     pub variable: Option<Variable>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SlotData {
     pub ty: TypeId,
     /// Set if the declaration asks for more than the type's own alignment.
@@ -71,7 +77,7 @@ pub struct SlotData {
     pub variable: Option<Variable>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct VariableData {
     pub name: Name,
     pub ty: TypeId,
@@ -79,7 +85,7 @@ pub struct VariableData {
 }
 
 /// Ties source text to the code made for it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ExpressionData {
     /// Without enclosing parentheses.
     pub span: Span,

@@ -4,11 +4,12 @@
 //! Pointers are the exception. Any pointer is accepted where a pointer is expected, so an instruction that depends on
 //! a pointee's type names that type itself.
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::{Block, FunctionId, GlobalId, Slot, TypeId, Value};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Op {
     // These stand in no block and can be used anywhere in their function.
     /// The bits of an integer, real floating or pointer constant, zero-extended from the width of its type.
@@ -111,7 +112,7 @@ pub enum Op {
     Opaque(Box<Opaque>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum UnaryOp {
     Negate,
     Complement,
@@ -119,7 +120,7 @@ pub enum UnaryOp {
     Not,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum BinaryOp {
     Add,
     Subtract,
@@ -133,7 +134,7 @@ pub enum BinaryOp {
     ShiftRight,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum CompareOp {
     Equal,
     NotEqual,
@@ -144,7 +145,7 @@ pub enum CompareOp {
 }
 
 /// How a load or store touches memory. The type accessed is that of the value loaded or stored.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Access {
     pub is_volatile: bool,
     /// Sequentially consistent. Other atomic operations are opaque.
@@ -157,13 +158,13 @@ pub struct Access {
     pub bit_field: Option<BitField>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct BitField {
     pub record: TypeId,
     pub field: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Call {
     /// A [`Op::FunctionAddress`] for a direct call.
     pub callee: Value,
@@ -175,7 +176,7 @@ pub struct Call {
 
 /// C that we do not look into, such as inline assembly, a vector shuffle or an atomic exchange. It prints back as
 /// its pieces, which make a statement if it is assembly and else an expression.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Opaque {
     pub pieces: Vec<Piece>,
     pub operands: Vec<Value>,
@@ -183,7 +184,7 @@ pub struct Opaque {
     pub is_assembly: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Piece {
     Text(String),
     Type(TypeId),
@@ -195,7 +196,7 @@ pub enum Piece {
     Label(u32),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum OpaqueEffect {
     /// The result depends on the operands alone.
     None,
@@ -207,7 +208,7 @@ pub enum OpaqueEffect {
 }
 
 /// A transfer of control, with a value for each parameter of the target.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Edge {
     pub target: Block,
     pub arguments: Vec<Value>,
@@ -220,7 +221,7 @@ impl Edge {
 }
 
 /// `case low ... high:`, as constants of the switched value's type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Case {
     pub low: u128,
     pub high: u128,
@@ -228,7 +229,7 @@ pub struct Case {
     pub edge: u32,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Terminator {
     Jump(Edge),
     /// Takes `edges[0]` if the condition, a scalar, is not zero. `expected` is what `__builtin_expect` said.
@@ -304,6 +305,29 @@ impl Op {
 
     pub fn operands_mut(&mut self) -> SmallVec<[&mut Value; 4]> {
         operands!(self, iter_mut, &mut)
+    }
+
+    /// The types that it names, apart from that of its result.
+    pub fn types_mut(&mut self) -> SmallVec<[&mut TypeId; 1]> {
+        match self {
+            Op::Member { record: ty, .. }
+            | Op::Element { array: ty, .. }
+            | Op::Offset { element: ty, .. }
+            | Op::Difference { element: ty, .. }
+            | Op::Copy { ty, .. }
+            | Op::Clear { ty, .. } => smallvec::smallvec![ty],
+            Op::Load { access, .. } | Op::Store { access, .. } => {
+                access.bit_field.iter_mut().map(|field| &mut field.record).collect()
+            }
+            Op::Call(call) => smallvec::smallvec![&mut call.signature],
+            Op::Opaque(opaque) => (opaque.pieces.iter_mut())
+                .filter_map(|piece| match piece {
+                    Piece::Type(ty) | Piece::Operand(_, ty) | Piece::Place(_, ty) => Some(ty),
+                    Piece::Text(_) | Piece::Label(_) => None,
+                })
+                .collect(),
+            _ => SmallVec::new(),
+        }
     }
 
     /// Whether it stands in no block.

@@ -14,6 +14,7 @@ mod instruction;
 mod layout;
 pub mod libc;
 mod program;
+pub mod serial;
 mod source;
 mod target;
 pub mod text;
@@ -41,5 +42,17 @@ macro_rules! entity {
         #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         $visibility struct $name(u32);
         cranelift_entity::entity_impl!($name, $prefix);
+
+        impl $crate::serial::Serialize for $name {
+            fn serialize<S: $crate::serial::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_u32(self.0)
+            }
+        }
+
+        impl<'de> $crate::serial::Deserialize<'de> for $name {
+            fn deserialize<D: $crate::serial::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                <u32 as $crate::serial::Deserialize>::deserialize(deserializer).map($name)
+            }
+        }
     };
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use cranelift_entity::PrimaryMap;
+use serde::{Deserialize, Serialize};
 
 use crate::{Block, Body, Diagnostic, Name, SourceMap, Span, TypeId, Types};
 
@@ -45,7 +46,7 @@ pub struct TranslationUnit {
     pub globals: Range<u32>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Linkage {
     External,
     /// If it has no definition its address may be null; if it has one, that may be replaced.
@@ -55,7 +56,7 @@ pub enum Linkage {
 }
 
 /// What functions and globals have in common.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Symbol {
     pub name: Name,
     pub ty: TypeId,
@@ -90,7 +91,7 @@ impl Symbol {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Function {
     /// With a body, the type has a prototype; that of a K&R definition lists the promoted types.
     pub symbol: Symbol,
@@ -100,7 +101,7 @@ pub struct Function {
     pub extent: Span,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct FunctionTraits {
     pub is_inline: bool,
     /// The compiler knows it without a declaration, as with `__builtin_memcpy`.
@@ -113,7 +114,7 @@ pub struct FunctionTraits {
     pub destructor: Option<u16>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Global {
     pub symbol: Symbol,
     pub kind: GlobalKind,
@@ -122,7 +123,7 @@ pub struct Global {
     pub is_thread_local: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum GlobalKind {
     Variable,
     StaticLocal(FunctionId),
@@ -132,7 +133,7 @@ pub enum GlobalKind {
 }
 
 /// The initial contents of an object.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Data {
     /// Bytes past these are zero. There are more than the type has only if a flexible array member is initialized.
     pub bytes: Vec<u8>,
@@ -141,7 +142,7 @@ pub struct Data {
 }
 
 /// An address within initial data.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Relocation {
     pub offset: u64,
     /// A pointer's size, except for a difference of labels.
@@ -150,7 +151,7 @@ pub struct Relocation {
     pub addend: i64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Address {
     Global(GlobalId),
     Function(FunctionId),
@@ -160,6 +161,11 @@ pub enum Address {
 }
 
 impl Program {
+    pub fn empty(types: Arc<Types>) -> Program {
+        let (sources, functions, globals, assembly, units, diagnostics) = Default::default();
+        Program { types, sources, functions, globals, assembly, units, setup: None, diagnostics }
+    }
+
     /// The functions of this name that have a body. Several units may each have a `static` one.
     pub fn definitions(&self, name: &str) -> impl Iterator<Item = FunctionId> {
         let is_named = move |function: &Function| function.symbol.name == name && function.body.is_some();

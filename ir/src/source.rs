@@ -1,6 +1,7 @@
 //! Positions in the files as the user wrote them, before preprocessing.
 
 use cranelift_entity::PrimaryMap;
+use serde::{Deserialize, Serialize};
 
 crate::entity!(
     /// A source file or header.
@@ -8,7 +9,7 @@ crate::entity!(
 );
 
 /// Lines and columns count from 1. A column counts bytes, after any byte-order mark.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Position {
     pub line: u32,
     pub column: u32,
@@ -16,7 +17,7 @@ pub struct Position {
 
 /// A range of one file; `end` is just past its last byte. What a macro's body produced has the range of the macro's
 /// use, and what came from a macro's argument has that argument's own range.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Span {
     pub file: FileId,
     pub start: Position,
@@ -41,7 +42,7 @@ impl Default for Span {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SourceFile {
     /// As the user named it, or relative to the compilation database, or absolute.
     pub path: String,

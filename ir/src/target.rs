@@ -1,7 +1,9 @@
 //! What the C compiler and its flags decide. Nothing here comes from the machine that pefacts runs on.
 
+use serde::{Deserialize, Serialize};
+
 /// Size and alignment in bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Layout {
     pub size: u64,
     pub align: u64,
@@ -14,7 +16,7 @@ impl Layout {
 }
 
 /// The encoding of a floating type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum FloatFormat {
     Half,
     BFloat,
@@ -25,7 +27,7 @@ pub enum FloatFormat {
 }
 
 /// A little-endian target with 8-bit bytes, 16-bit `short` and 32-bit `int`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Target {
     pub pointer_size: u64,
     pub long_size: u64,

@@ -6,17 +6,18 @@
 use std::sync::{OnceLock, PoisonError, RwLock};
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::fold::Scalar;
 use crate::{FloatFormat, Layout, Name, Span, Target};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TypeId(u32);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RecordId(u32);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum IntKind {
     Bool,
     Char,
@@ -39,7 +40,7 @@ pub enum IntKind {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum FloatKind {
     Float,
     Double,
@@ -53,7 +54,7 @@ pub enum FloatKind {
     Float64x,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Qualifiers {
     pub is_const: bool,
     pub is_volatile: bool,
@@ -76,7 +77,7 @@ impl Qualifiers {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Signature {
     pub result: TypeId,
     /// Already adjusted: none is an array or a function.
@@ -86,7 +87,7 @@ pub struct Signature {
     pub has_prototype: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum TypeKind {
     Void,
     Int(IntKind),
@@ -130,7 +131,7 @@ pub struct Record {
     pub definition: OnceLock<RecordDefinition>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RecordDefinition {
     /// In source order, with unnamed bit-fields and anonymous members.
     pub fields: Vec<Field>,
@@ -142,13 +143,13 @@ pub struct RecordDefinition {
 }
 
 /// The attributes that moved a record or a field away from its natural layout.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Packing {
     pub is_packed: bool,
     pub align: Option<u64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Field {
     pub name: Option<Name>,
     pub ty: TypeId,
@@ -234,6 +235,11 @@ impl Types {
             self.entries.push(Entry { spelling, bare: bare.unwrap_or(id), canonical: canonical.unwrap_or(id) });
             id
         })
+    }
+
+    /// The spelling of every type. Interning them in this order gives another table the same ids.
+    pub fn spellings(&self) -> impl Iterator<Item = &TypeKind> {
+        self.entries.iter().map(|(_, entry)| &entry.spelling)
     }
 
     /// The type as it was written, which may be sugar.

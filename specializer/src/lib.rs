@@ -9,16 +9,19 @@ mod datum;
 mod effects;
 mod evaluator;
 mod memory;
+mod process;
 mod request;
 mod residual;
 mod strategy;
 
 pub use backend::{Backend, CBackend};
 pub use effects::{Effects, Origin};
+pub use evaluator::must_stay_generic;
 use pefacts_ir::libc::Library;
 use pefacts_ir::{Diagnostic, Program};
+pub use process::{Linked, Process, ProcessMemory};
 pub use request::{Budgets, Parameter, Request, StaticFile, World};
-pub use residual::{Assumption, Residual};
+pub use residual::{Assumption, Residual, Symbol, number_labels_in_body, numbered, reachable};
 pub use strategy::{Annotations, Context, Keying, Mixline, Offline, Online, Plan, Strategy};
 
 #[derive(Clone, Copy)]
@@ -28,6 +31,8 @@ pub struct Job<'a> {
     pub effects: &'a Effects<'a>,
     pub request: &'a Request,
     pub strategy: &'a dyn Strategy,
+    /// Set at run time, when the static values are those of a running program.
+    pub process: Option<&'a Process<'a>>,
 }
 
 /// Recurses as deep as the subject's calls nest, so it needs a thread with a large stack.

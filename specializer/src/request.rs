@@ -1,9 +1,10 @@
 //! What the user asks of the specializer.
 
 use pefacts_ir::{FunctionId, GlobalId, Name, Variable};
+use serde::{Deserialize, Serialize};
 
 /// The static values themselves are what [`pefacts_ir::Program::setup`] assigns.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {
     pub entry: FunctionId,
     /// The residual entry's name.
@@ -26,7 +27,7 @@ pub struct Request {
 }
 
 /// What is static outside a program whose entry is `main`.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct World {
     /// At least the program's name.
     pub command_line: Option<Vec<Vec<u8>>>,
@@ -37,14 +38,14 @@ pub struct World {
     pub files: Vec<StaticFile>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StaticFile {
     /// As the program names it.
     pub path: Vec<u8>,
     pub contents: Vec<u8>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Parameter {
     Dynamic,
     /// A struct, or a pointer to one, with some static members. It stays a parameter.
@@ -73,7 +74,7 @@ impl Request {
 }
 
 /// The limits that make specialization end. Past one, the evaluator leaves more to the residual.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Budgets {
     /// Copies of a loop's body, for one run of the loop.
     pub loop_copies: usize,

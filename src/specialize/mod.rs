@@ -82,7 +82,7 @@ fn specialize(program: &Program, library: &Library, entry: &str, options: &Optio
     };
 
     let effects = Effects::new(&facts, &points_to, &side_effects);
-    let job = Job { program, library, effects: &effects, request: &request, strategy: &*strategy };
+    let job = Job { program, library, effects: &effects, request: &request, strategy: &*strategy, process: None };
     let residual = pefacts_specializer::specialize(&job)?;
     pefacts_ir::verify(&residual.program)?;
     residual.notes.iter().for_each(|note| diagnostics::show(note, &program.sources));

@@ -101,6 +101,11 @@ impl Evaluator<'_> {
             (Datum::Address(left), Datum::Address(right)) if left.object == right.object => {
                 return Some(op.holds(Some(left.offset.cmp(&right.offset))));
             }
+            (Datum::Address(left), Datum::Address(right))
+                if self.is_live(left.object) || self.is_live(right.object) =>
+            {
+                return self.compare_live(op, left, right);
+            }
             (Datum::Function(left), Datum::Function(right)) if left == right => {
                 return Some(op.holds(Some(Ordering::Equal)));
             }
@@ -118,7 +123,7 @@ impl Evaluator<'_> {
     }
 
     /// Whether no other object can have this address.
-    fn is_apart(&self, address: Address) -> bool {
+    pub(super) fn is_apart(&self, address: Address) -> bool {
         let object = &self.objects[address.object];
         let is_foreign = matches!(object.identity, Identity::Pointee(_) | Identity::Locale { .. });
         !is_foreign && !object.may_be_null && self.locate(Datum::Address(address), 1).is_some()

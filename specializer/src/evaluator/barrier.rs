@@ -36,6 +36,7 @@ impl Evaluator<'_> {
             Identity::Slot { function, slot, .. } => Origin::Slot(function, slot),
             Identity::Heap(_) | Identity::Array { .. } if !self.objects[object].is_persistent => Origin::Allocated,
             Identity::Heap(_) if self.statics.promised.contains_key(&object) => Origin::StaticData,
+            Identity::Live(_) => Origin::StaticData,
             _ => Origin::Unknown,
         }
     }
@@ -45,7 +46,8 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn origins(&self, object: ObjectId) -> impl Iterator<Item = Origin> {
-        let also = self.statics.promised.contains_key(&object).then_some(Origin::StaticData);
+        let also = (self.statics.promised.contains_key(&object) || self.may_be_live_data(object))
+            .then_some(Origin::StaticData);
         std::iter::once(self.origin(object)).chain(also)
     }
 

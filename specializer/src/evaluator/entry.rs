@@ -25,13 +25,17 @@ const MOST_BUDGETS: u64 = 4;
 
 pub fn evaluate(job: &Job) -> Result<Evaluation, Diagnostic> {
     let mut evaluator = Evaluator::new(job);
-    let given = evaluator.set_up()?;
+    let given = match job.process {
+        Some(process) => evaluator.set_up_live(process)?,
+        None => evaluator.set_up()?,
+    };
     let mut steps = 0;
     for pass in 1.. {
         let real_allocations = evaluator.lessons.real_allocations.len();
         evaluator.begin_pass();
         let entry = evaluator.make_entry(&given)?;
         evaluator.check_promises();
+        evaluator.check_live()?;
         steps += evaluator.steps;
 
         let is_ambitious = pass < MOST_AMBITIOUS_PASSES && steps < job.request.budgets.steps;
@@ -48,7 +52,7 @@ pub fn evaluate(job: &Job) -> Result<Evaluation, Diagnostic> {
 
 impl<'a> Evaluator<'a> {
     fn new(job: &'a Job) -> Evaluator<'a> {
-        let Job { program, library, effects, request, strategy } = *job;
+        let Job { program, library, effects, request, strategy, .. } = *job;
         let mut evaluator = Evaluator {
             program,
             types: &program.types,
@@ -62,6 +66,7 @@ impl<'a> Evaluator<'a> {
             objects: Default::default(),
             statics: Default::default(),
             lessons: Default::default(),
+            live: None,
             shapes: Default::default(),
             plans: Default::default(),
             spare_values: Default::default(),

@@ -59,20 +59,13 @@ impl Shape {
                 _ => {}
             }
         }
-        let attributes = &program.functions[function].symbol.attributes;
-        let is_special = |attribute: &String| {
-            ["target", "naked", "optimize", "interrupt"]
-                .iter()
-                .any(|it| attribute.trim_start_matches('_').starts_with(it))
-        };
         Shape {
             nest,
             carried,
             tested,
             returned,
             loop_of,
-            must_stay_generic: attributes.iter().any(is_special)
-                || body.instructions().any(|value| needs_own_frame(program, body, value)),
+            must_stay_generic: must_stay_generic(program, function),
             grows_stack: body
                 .instructions()
                 .any(|it| matches!(body.op(it), Op::StackAllocate { is_scoped: false, .. })),
@@ -92,6 +85,16 @@ fn immediate_source(body: &Body, block: Block, mut value: Value) -> Option<Value
         }
     }
     body.blocks[block].parameters.contains(&value).then_some(value)
+}
+
+/// Whether its code depends on having a frame and a copy of its own.
+pub fn must_stay_generic(program: &Program, function: FunctionId) -> bool {
+    let attributes = &program.functions[function].symbol.attributes;
+    let is_special = |attribute: &String| {
+        ["target", "naked", "optimize", "interrupt"].iter().any(|it| attribute.trim_start_matches('_').starts_with(it))
+    };
+    let needs_frame = |body: &Body| body.instructions().any(|value| needs_own_frame(program, body, value));
+    attributes.iter().any(is_special) || program.functions[function].body.as_ref().is_some_and(needs_frame)
 }
 
 fn needs_own_frame(program: &Program, body: &Body, instruction: Value) -> bool {

@@ -182,7 +182,9 @@ impl Evaluator<'_> {
         widening: &mut Widening,
     ) -> (u64, bool) {
         let offset = range.start;
-        let Some((_, target_cell)) = expected.at(offset) else { return (expected.end_of_piece(offset), true) };
+        let Some((target_start, target_cell)) = expected.at(offset) else {
+            return (expected.end_of_piece(offset), true);
+        };
         let scalar = [expected, given].into_iter().find_map(|cells| match cells.at(offset)? {
             (start, &Cell { size, content: Content::Scalar(_, ty), .. }) if start == offset => Some((size, ty)),
             _ => None,
@@ -218,6 +220,11 @@ impl Evaluator<'_> {
                 (left, Content::Undefined) => *left == Content::Undefined || is_private && target_cell.is_divisible(),
                 (Content::Undefined, _) => false,
                 (Content::Fill(left), Content::Fill(right)) => left == right,
+                (Content::Live(left), Content::Live(right))
+                    if left.skip(offset - target_start) == right.skip(offset - start) =>
+                {
+                    true
+                }
                 _ => {
                     let (mut left, mut right) = (Vec::new(), Vec::new());
                     let read = expected.append_bytes(piece.clone(), &mut left);

@@ -128,6 +128,7 @@ impl Evaluator<'_> {
         let op = match object.identity {
             Identity::Global(global) => Op::GlobalAddress(global),
             Identity::Heap(_) if object.is_persistent => return self.lifted_home(id),
+            Identity::Live(window) => return self.live_home(window),
             Identity::Locale { finder, is_table } => return self.locale_home(finder, is_table),
             Identity::Slot { function, slot, .. } => {
                 let source = self.body(function);

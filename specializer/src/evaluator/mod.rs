@@ -22,6 +22,7 @@ mod lessons;
 mod library;
 mod lift;
 mod lifted;
+mod live;
 mod loops;
 mod pattern;
 mod setup;
@@ -37,6 +38,7 @@ use std::rc::Rc;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 pub use entry::evaluate;
+pub use frame::must_stay_generic;
 use pefacts_ir::libc::Library;
 use pefacts_ir::{FunctionId, GlobalId, Program, Types};
 use rustc_hash::FxHashMap;
@@ -73,6 +75,7 @@ struct Evaluator<'a> {
     objects: Objects,
     statics: Statics,
     lessons: Lessons,
+    live: Option<live::Live>,
     shapes: SecondaryMap<FunctionId, Option<Rc<Shape>>>,
     plans: FxHashMap<(Context, FunctionId), Rc<Plan>>,
     spare_values: SecondaryMap<FunctionId, Vec<Vec<Datum>>>,

@@ -38,7 +38,10 @@ impl<'a> Evaluator<'a> {
             Op::Convert(operand) => self.convert(typed(operand), ty, data.variable.is_some()),
             Op::Member { base, record, field } => self.member(get(base), record, field, ty),
             Op::Element { base, array, index } => {
-                self.element(get(base), array, typed(index), ty, self.is_inner_member(frame.body, base))
+                let (pointer, index) = (get(base), typed(index));
+                let is_bounded = self.is_inner_member(frame.body, base)
+                    || self.is_closed_live_array(frame.body, base, pointer, index);
+                self.element(pointer, array, index, ty, is_bounded)
             }
             Op::Offset { base, element, index } => self.offset(get(base), element, typed(index), ty),
             Op::Difference { left, right, element } => self.difference(get(left), get(right), element, ty),

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use pefacts_ir::{TypeId, Types};
 use rangemap::RangeSet;
 
-use super::PersistentMap;
+use super::{LiveBytes, PersistentMap};
 use crate::datum::Datum;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +19,7 @@ pub enum Content {
         blob: Rc<[u8]>,
         start: u64,
     },
+    Live(LiveBytes),
     Undefined,
 }
 
@@ -59,6 +60,7 @@ impl Cell {
             Content::Bytes { blob, start: skipped } => {
                 bytes.extend(blob[*skipped as usize..][start..end].iter().copied())
             }
+            Content::Live(live) => live.append(part, bytes)?,
             Content::Fill(byte) => bytes.extend(std::iter::repeat_n(*byte, end - start)),
             Content::Undefined => bytes.extend(std::iter::repeat_n(0, end - start)),
         }
@@ -71,6 +73,7 @@ impl Cell {
             _ if part == (0..self.size) => self.content.clone(),
             Content::Scalar(datum, _) => Content::Bytes { blob: datum.bits()?.to_le_bytes().into(), start: part.start },
             Content::Bytes { blob, start } => Content::Bytes { blob: blob.clone(), start: start + part.start },
+            Content::Live(live) => Content::Live(live.skip(part.start)),
             Content::Fill(_) | Content::Undefined => self.content.clone(),
         };
         Some(Cell { size: part.end - part.start, content, is_pending: self.is_pending })
@@ -156,6 +159,9 @@ impl Cells {
         match cell.content {
             Content::Undefined if offset + size <= start + cell.size => return Some(Datum::Undefined),
             Content::Scalar(datum, held) if start == offset && types.have_same_bits(held, ty) => return Some(datum),
+            Content::Live(ref live) if types.is_pointer(ty) && offset + size <= start + cell.size => {
+                return live.pointer(offset - start);
+            }
             _ => {}
         }
         let scalar = types.scalar(ty)?;

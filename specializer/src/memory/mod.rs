@@ -4,11 +4,13 @@
 //! An object none of whose cells is ever stored, and whose address is never needed, leaves no trace in the residual.
 
 mod cells;
+mod live;
 mod objects;
 
 use std::ops::Range;
 
 pub use cells::{Cell, Cells, Content};
+pub use live::{LiveBytes, View, WINDOW_SIZE};
 pub use objects::{Identity, LARGEST_TRACKED_SIZE, Object, ObjectId, Objects};
 use pefacts_ir::TypeId;
 

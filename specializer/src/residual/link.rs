@@ -39,8 +39,14 @@ pub fn link(job: &Job, mut evaluation: Evaluation) -> Result<Residual, Diagnosti
     }
     make_way_for_entry(job, evaluation.entry, &mut parts)?;
 
-    let (program, entry) = renumber(job, &evaluation, parts);
-    Ok(Residual { program, entry, assumptions: evaluation.assumptions.into_iter().collect(), notes: evaluation.notes })
+    let (program, entry, origins) = renumber(job, &evaluation, parts);
+    Ok(Residual {
+        program,
+        entry,
+        origins,
+        assumptions: evaluation.assumptions.into_iter().collect(),
+        notes: evaluation.notes,
+    })
 }
 
 impl Parts {
@@ -93,6 +99,7 @@ fn gather(job: &Job, evaluation: &Evaluation) -> Parts {
                 if program.functions.is_valid(id) && !is_whole {
                     (function.traits.constructor, function.traits.destructor) = (None, None);
                     match function.symbol.linkage {
+                        _ if job.is_in_process(symbol) => function.body = None,
                         // The program may hold no definition of it that the linker can see.
                         _ if function.traits.is_inline && function.body.is_some() => {
                             function.symbol.linkage = Linkage::Internal
@@ -108,7 +115,8 @@ fn gather(job: &Job, evaluation: &Evaluation) -> Parts {
             }
             Symbol::Global(id) => {
                 let mut global = program.globals.get(id).unwrap_or_else(|| evaluation.additions.global(id)).clone();
-                let is_defined_here = is_whole || global.symbol.linkage == Linkage::Internal;
+                let is_defined_here =
+                    is_whole || global.symbol.linkage == Linkage::Internal && !job.is_in_process(symbol);
                 global.data = evaluation.data.get(&id).cloned().or(global.data).filter(|_| is_defined_here);
                 global.data.iter_mut().for_each(|data| labels::number_labels_in_data(data, &evaluation.evaluated));
                 parts.globals.insert(id, global);
@@ -212,7 +220,7 @@ fn make_way_for_entry(job: &Job, entry: FunctionId, parts: &mut Parts) -> Result
     Ok(())
 }
 
-fn renumber(job: &Job, evaluation: &Evaluation, parts: Parts) -> (Program, FunctionId) {
+fn renumber(job: &Job, evaluation: &Evaluation, parts: Parts) -> (Program, FunctionId, BTreeMap<Symbol, Symbol>) {
     // Callees come before their callers, and the entry last.
     let (generic, specialized): (Vec<_>, Vec<_>) =
         parts.functions.into_iter().partition(|(id, _)| job.program.functions.is_valid(*id));
@@ -258,5 +266,9 @@ fn renumber(job: &Job, evaluation: &Evaluation, parts: Parts) -> (Program, Funct
         setup: None,
         diagnostics: Vec::new(),
     };
-    (program, function_ids[&evaluation.entry])
+    let functions = function_ids.iter().filter(|(id, _)| job.program.functions.is_valid(**id));
+    let globals = global_ids.iter().filter(|(id, _)| job.program.globals.is_valid(**id));
+    let origins = (functions.map(|(&old, &new)| (Symbol::Function(new), Symbol::Function(old))))
+        .chain(globals.map(|(&old, &new)| (Symbol::Global(new), Symbol::Global(old))));
+    (program, function_ids[&evaluation.entry], origins.collect())
 }

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use builder::{Builder, Mark};
 use cranelift_entity::{EntityRef, EntitySet};
-pub use labels::{label_number, numbered, switch_on_label};
+pub use labels::{label_number, number_labels_in_body, numbered, switch_on_label};
 pub use link::link;
 pub use path::{Path, byte_offset, index_constant};
 use pefacts_ir::{

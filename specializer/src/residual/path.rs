@@ -104,6 +104,9 @@ pub fn byte_offset(types: &Types, out: &mut Builder, base: Value, bytes: i64) ->
     if bytes == 0 {
         return base;
     }
+    if let Op::Constant(address) = *out.body.op(base) {
+        return out.constant((address as u64).wrapping_add_signed(bytes).into(), TypeId::CHAR_POINTER);
+    }
     let index = index_constant(types, out, bytes);
     out.emit(Op::Offset { base, element: TypeId::CHAR, index }, TypeId::CHAR_POINTER)
 }

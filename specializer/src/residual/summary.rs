@@ -1,12 +1,17 @@
 //! A finished residual program, and what a user needs to know of it.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use pefacts_ir::{Body, Diagnostic, FunctionId, Name, Op, Program, Span, Value};
 
+use super::Symbol;
+
 pub struct Residual {
     pub program: Program,
     pub entry: FunctionId,
+    /// What each function and global that is not new is in the source program.
+    pub origins: BTreeMap<Symbol, Symbol>,
     pub assumptions: Vec<Assumption>,
     /// Where a budget was met.
     pub notes: Vec<Diagnostic>,

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use pefacts_ir::{Address, Body, Data, FunctionId, GlobalId, Op, Program};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Symbol {
     Function(FunctionId),
     Global(GlobalId),
