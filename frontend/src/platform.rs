@@ -28,6 +28,7 @@ pub(crate) struct Platform {
     /// `-fms-extensions`: a struct's name alone declares an anonymous member.
     pub named_anonymous_members: bool,
     pub gnu89_inline: bool,
+    pub single_precision_constants: bool,
     /// C leaves the order open, but programs come to depend on their compiler's.
     pub arguments_right_to_left: bool,
 }
@@ -98,6 +99,7 @@ impl Platform {
             default_pack: job.flags.iter().rev().find_map(|flag| flag.strip_prefix("-fpack-struct=")?.parse().ok()),
             named_anonymous_members: job.feature("ms-extensions").or(job.feature("plan9-extensions")) == Some(true),
             gnu89_inline: defined("__GNUC_GNU_INLINE__"),
+            single_precision_constants: !is_clang && job.feature("single-precision-constant") == Some(true),
             arguments_right_to_left: is_x86 && !is_clang,
         })
     }

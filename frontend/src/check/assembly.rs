@@ -6,7 +6,14 @@ use super::operators::text;
 use super::{Checked, Checker, fault};
 use crate::lex::Kind;
 use crate::lex::stream::Run;
-use crate::tree::{Opaque, StatementKind};
+use crate::tree::{ExprId, ExprKind, LocalId, Opaque, StatementKind};
+
+/// Statements around the assembly that move its operands into and out of the registers that they must be in.
+#[derive(Default)]
+struct RegisterMoves {
+    before: Vec<Piece>,
+    after: Vec<Piece>,
+}
 
 impl Checker<'_> {
     pub(super) fn assembly_statement(&mut self, run: Run) -> Checked<StatementKind> {
@@ -31,13 +38,13 @@ impl Checker<'_> {
             operands: Vec::new(),
             effect,
         };
-        let mut labels = Vec::new();
+        let (mut labels, mut moves) = (Vec::new(), RegisterMoves::default());
         for (section, &list) in sections.iter().enumerate().skip(1) {
             code.pieces.push(text(" : "));
             for (index, part) in self.parts(list).into_iter().enumerate() {
                 code.pieces.extend((index > 0).then(|| text(", ")));
                 match section {
-                    1 | 2 => self.assembly_operand(part, section == 1, &mut code)?,
+                    1 | 2 => self.assembly_operand(part, section == 1, &mut code, &mut moves)?,
                     3 => code.pieces.push(text(self.text(part))),
                     _ => {
                         code.pieces.push(Piece::Label(index as u32));
@@ -49,6 +56,13 @@ impl Checker<'_> {
         code.pieces.push(text(")"));
         if let Some(&list) = sections.get(4) {
             self.number_labels(&mut code, &sections, list);
+        }
+        if !moves.before.is_empty() {
+            if !labels.is_empty() && !moves.after.is_empty() {
+                return fault(run, "an output of `asm goto` in a named register is not supported");
+            }
+            let (open, close) = (vec![text("do { ")], vec![text("} while (0)")]);
+            code.pieces = [open, moves.before, code.pieces, vec![text("; ")], moves.after, close].concat();
         }
         Ok(StatementKind::Assembly { code: Box::new(code), labels })
     }
@@ -66,7 +80,13 @@ impl Checker<'_> {
     }
 
     /// `[name] "constraint" (expression)`.
-    fn assembly_operand(&mut self, run: Run, is_output: bool, code: &mut Opaque) -> Checked<()> {
+    fn assembly_operand(
+        &mut self,
+        run: Run,
+        is_output: bool,
+        code: &mut Opaque,
+        moves: &mut RegisterMoves,
+    ) -> Checked<()> {
         let open = self.stream.find(run, Kind::LeftParen).unwrap_or(run.end);
         let constraint_start =
             if self.stream.kind(run.start) == Kind::LeftBracket { self.stream.after(run.start) } else { run.start };
@@ -75,7 +95,7 @@ impl Checker<'_> {
         let is_memory = constraint.iter().all(|letter| b"mo<>V,".contains(letter));
         let index = code.operands.len() as u32;
         let is_place = self.is_lvalue(expr) && self.bit_field_width(expr).is_none();
-        let (operand, piece) = if is_place && (is_output || is_memory) {
+        let (operand, mut piece) = if is_place && (is_output || is_memory) {
             (self.address_of(expr, run), Piece::Place(index, self.ty(expr)))
         } else if is_output {
             return fault(self.run(expr), "the output of assembly must be an object with an address");
@@ -83,8 +103,32 @@ impl Checker<'_> {
             let value = self.rvalue(expr)?;
             (value, Piece::Operand(index, self.type_known(value)?))
         };
+        if let ExprKind::Local(local) = *self.kind(expr)
+            && self.context.registers.contains_key(&local)
+        {
+            let name = format!("__operand{index}");
+            let outside = std::mem::replace(&mut piece, text(&name));
+            moves.before.extend(self.register_variable(local, &name));
+            moves.before.extend([text(" = "), outside.clone(), text("; ")]);
+            moves.after.extend([outside, text(format!(" = {name}; "))].into_iter().filter(|_| is_output));
+        }
         code.operands.push(operand);
         code.pieces.extend([text(self.text(Run::new(run.start, open + 1))), piece, text(")")]);
         Ok(())
+    }
+
+    /// The declaration of a variable in the local's register.
+    fn register_variable(&self, local: LocalId, name: &str) -> [Piece; 3] {
+        let (ty, register) = (self.context.tree.locals[local].ty, self.context.registers[&local].as_bytes());
+        let rest = format!(") {name} __asm__(\"{}\")", register.escape_ascii());
+        [text("register __typeof__("), Piece::Type(self.types.unqualified(ty)), text(rest)]
+    }
+
+    /// What a local in a named register holds until it is assigned, such as the stack pointer.
+    pub(super) fn register_contents(&mut self, local: LocalId, run: Run) -> ExprId {
+        let pieces =
+            [&[text("({ ")][..], &self.register_variable(local, "__contents"), &[text("; __contents; })")]].concat();
+        let code = Opaque { pieces, operands: Vec::new(), effect: OpaqueEffect::Unknown };
+        self.implied(ExprKind::Opaque(Box::new(code)), self.types.unqualified(self.context.tree.locals[local].ty), run)
     }
 }

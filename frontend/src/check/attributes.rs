@@ -22,6 +22,9 @@ pub(super) struct Attributes {
     pub constructor: Option<u16>,
     pub destructor: Option<u16>,
     pub is_weak: bool,
+    /// `alias` names a symbol that need not exist.
+    pub is_weak_reference: bool,
+    pub is_overloadable: bool,
     pub alias: Option<Name>,
     pub assembly_name: Option<Name>,
     pub never_returns: bool,
@@ -41,7 +44,7 @@ const KEPT: &[&[u8]] = &[
 
 /// They change layout, calls or linking in a way that the IR cannot express.
 const UNSUPPORTED: &[&[u8]] =
-    &[b"scalar_storage_order", b"ms_struct", b"ifunc", b"ms_abi", b"overloadable", b"address_space"];
+    &[b"scalar_storage_order", b"ms_struct", b"ifunc", b"ms_abi", b"hardbool", b"address_space"];
 const UNSUPPORTED_ON_32_BITS: &[&[u8]] = &[b"regparm", b"stdcall", b"fastcall", b"thiscall"];
 
 /// GCC's limit.
@@ -109,7 +112,9 @@ impl Checker<'_> {
             b"destructor" => found.destructor = priority(self)?,
             b"weak" => found.is_weak = true,
             b"alias" => found.alias = Some(self.string_argument(arguments)?),
-            b"weakref" => return fault(run, "the attribute `weakref` is not supported"),
+            b"weakref" if arguments.is_empty() => found.is_weak_reference = true,
+            b"weakref" => (found.is_weak_reference, found.alias) = (true, Some(self.string_argument(arguments)?)),
+            b"overloadable" => found.is_overloadable = true,
             b"noreturn" | b"_Noreturn" => found.never_returns = true,
             b"returns_twice" => found.returns_twice = true,
             b"gnu_inline" => found.is_gnu_inline = true,

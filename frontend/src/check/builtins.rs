@@ -36,7 +36,6 @@ const UNSUPPORTED: &[&str] = &[
     "va_arg_pack_len",
     "eh_return",
     "unwind_init",
-    "tgmath",
 ];
 
 const FLOAT_TESTS: &[&str] = &[
@@ -60,6 +59,8 @@ const FLOAT_TESTS: &[&str] = &[
     "islessequal",
     "islessgreater",
     "isunordered",
+    "iseqsig",
+    "isfpclass",
 ];
 
 /// The type and the effect of an atomic built-in, by its name less the family's prefix.
@@ -88,6 +89,17 @@ fn opaque_builtin(name: &str) -> Option<(Outcome, OpaqueEffect)> {
         name if name.ends_with("_overflow_p") => (Outcome::Type(TypeId::BOOL), OpaqueEffect::None),
         name if name.starts_with("elementwise_") || name.starts_with("rotate") || name.starts_with("bitreverse") => {
             (Outcome::FirstArgument, OpaqueEffect::None)
+        }
+        "stdc_bit_ceil" | "stdc_bit_floor" | "stdc_rotate_left" | "stdc_rotate_right" => {
+            (Outcome::FirstArgument, OpaqueEffect::None)
+        }
+        "stdc_has_single_bit" => (Outcome::Type(TypeId::BOOL), OpaqueEffect::None),
+        name if name.starts_with("stdc_") => (Outcome::Type(TypeId::UNSIGNED_INT), OpaqueEffect::None),
+        "addc" | "subc" => (Outcome::Type(TypeId::UNSIGNED_INT), OpaqueEffect::Operands),
+        "addcl" | "subcl" => (Outcome::Type(TypeId::UNSIGNED_LONG), OpaqueEffect::Operands),
+        "addcll" | "subcll" => (Outcome::Type(TypeId::UNSIGNED_LONG_LONG), OpaqueEffect::Operands),
+        "ia32_rdtsc" | "ia32_rdtscp" | "readcyclecounter" => {
+            (Outcome::Type(TypeId::UNSIGNED_LONG_LONG), OpaqueEffect::Unknown)
         }
         "shuffle" | "bswap128" | "assoc_barrier" => (Outcome::FirstArgument, OpaqueEffect::None),
         "shufflevector" => (Outcome::Shuffled, OpaqueEffect::None),
@@ -165,6 +177,7 @@ impl Checker<'_> {
                 (if self.integer_constant(kind)? & 2 == 0 { u128::MAX } else { 0 }, size_type)
             }
             ("LINE", []) => (self.span(run).start.line.into(), TypeId::INT),
+            ("FUNCTION", []) => return Ok(Some(self.function_name(run))),
             _ => return Ok(self.special_float(name, arguments, run)),
         };
         Ok(Some(self.constant(value, ty, run)))
@@ -237,6 +250,7 @@ impl Checker<'_> {
                 (ExprKind::Convert(self.converted(pointer, TypeId::VOID_POINTER)?), TypeId::VOID_POINTER)
             }
             ("assume", [_]) => (ExprKind::Block { statements: Box::default(), value: None }, TypeId::VOID),
+            ("tgmath", _) => return self.type_generic_call(arguments, run).map(Some),
             ("speculation_safe_value", &[value, ..]) => return self.value(value).map(Some),
             ("unreachable", []) => (ExprKind::Unreachable, TypeId::VOID),
             ("alloca", &[size]) | ("alloca_with_align", &[size, _]) => {

@@ -1,6 +1,6 @@
 //! Calls, of declared functions and of undeclared ones.
 
-use pefacts_ir::{FunctionId, Linkage, TypeId};
+use pefacts_ir::{FunctionId, Linkage, Name, TypeId};
 
 use super::scopes::Binding;
 use super::{Checked, Checker, fault};
@@ -14,6 +14,7 @@ impl Checker<'_> {
         let binding = self.lookup(name);
         let is_users = match binding {
             Some(Binding::Entity(entity, _)) => self.symbols.get(entity).1.strength > Strength::Declared,
+            Some(Binding::Overloaded) => return self.overloaded_call(name, arguments, run),
             other => other.is_some(),
         };
         if !is_users && let Some(call) = self.builtin_call(name, arguments, run, binding.is_some()) {
@@ -47,12 +48,15 @@ impl Checker<'_> {
 
     /// The `__builtin_` function at `name`, if it has an ordinary type that we know.
     pub(super) fn library_function(&mut self, name: u32) -> Option<FunctionId> {
-        let spelled = self.name(name);
+        self.builtin_function(self.name(name), name)
+    }
+
+    pub(super) fn builtin_function(&mut self, spelled: Name, position: u32) -> Option<FunctionId> {
         if let Some(&function) = self.builtin_functions.get(&spelled) {
             return Some(function);
         }
         let (ty, never_returns) = self.library_signature(spelled.strip_prefix("__builtin_")?)?;
-        let function = self.new_function(spelled.clone(), ty, Linkage::External, name);
+        let function = self.new_function(spelled.clone(), ty, Linkage::External, position);
         let traits = &mut self.symbols.functions[function].0.traits;
         (traits.is_builtin, traits.never_returns) = (true, never_returns);
         self.builtin_functions.insert(spelled, function);

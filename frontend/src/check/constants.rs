@@ -38,7 +38,7 @@ impl Checker<'_> {
         let tree = &self.context.tree;
         let value = match *kind {
             ExprKind::Load(object) => match *self.kind(object) {
-                ExprKind::Global(global) if self.constexpr_globals.contains(&global) => self.read(object)?.bits(),
+                ExprKind::Global(_) | ExprKind::Member { .. } if self.is_constexpr(object) => self.read(object)?.bits(),
                 ExprKind::Local(local) => {
                     self.context.constant_locals.get(&local).filter(|(_, is_constexpr)| *is_constexpr).map(|it| it.0)
                 }
@@ -52,6 +52,15 @@ impl Checker<'_> {
         }?;
         let is_nan = self.types.scalar(ty)?.is_nan(value);
         (!is_nan || !matches!(kind, ExprKind::Binary(..))).then_some(value)
+    }
+
+    fn is_constexpr(&self, object: ExprId) -> bool {
+        match *self.kind(object) {
+            _ if self.constexpr_globals.is_empty() => false,
+            ExprKind::Global(global) => self.constexpr_globals.contains(&global),
+            ExprKind::Member { record, .. } => self.is_constexpr(record),
+            _ => false,
+        }
     }
 
     fn starts_from_constant(&self, object: ExprId) -> bool {

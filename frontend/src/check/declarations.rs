@@ -10,7 +10,7 @@ use crate::lex::Kind;
 use crate::lex::stream::Run;
 use crate::symbols::{Entity, Strength};
 use crate::syntax::{Category, DeclarationExtent, Grammar};
-use crate::tree::{Initializer, LocalId, Statement, StatementKind, TopLevel};
+use crate::tree::{ExprId, ExprKind, Initializer, LocalId, Statement, StatementKind, TopLevel};
 
 impl Checker<'_> {
     pub(super) fn top_level(&mut self, index: u32) -> Checked<()> {
@@ -109,8 +109,8 @@ impl Checker<'_> {
         if let Some(run) = initializer.filter(|_| is_function || specifiers.storage == Some(Kind::Typedef)) {
             return fault(run, "only an object can have an initializer");
         }
-        if specifiers.storage == Some(Kind::Register) && declared.attributes.assembly_name.is_some() {
-            return fault(declared.run, "variables in named registers are not supported");
+        if specifiers.storage == Some(Kind::Register) && self.at_file_scope() {
+            return fault(declared.run, "global variables in registers are not supported");
         }
         let (run, is_typedef) = (
             Run::new(declared.run.start, initializer.unwrap_or(declared.run).end),
@@ -118,11 +118,17 @@ impl Checker<'_> {
         );
         let initializer = match specifiers.storage {
             _ if is_typedef => self.typedef(name, &declared).map(|()| None),
+            _ if is_function && declared.attributes.is_overloadable => {
+                self.declare_overload(name, specifiers, &declared).map(|_| None)
+            }
             _ if is_function => self.declare_linked(name, specifiers, &declared).map(|_| None),
             _ if self.at_file_scope() || specifiers.storage == Some(Kind::Extern) => {
                 self.linked_object(name, specifiers, &declared, initializer)
             }
-            Some(Kind::Static) => self.static_local(name, specifiers, &declared, initializer),
+            // The members of a constant are constants too, and can be read only from the data of a global.
+            storage if storage == Some(Kind::Static) || specifiers.is_constexpr && !self.is_scalar(declared.ty) => {
+                self.static_local(name, specifiers, &declared, initializer)
+            }
             _ => return self.automatic(name, specifiers, &declared, initializer, statements),
         }?;
         let (initializer, ty) = initializer.map_or((None, declared.ty), |(initializer, ty)| (Some(initializer), ty));
@@ -237,15 +243,19 @@ impl Checker<'_> {
         self.context.tree.locals[local].align = declared.attributes.packing.align;
         self.bind(name, Binding::Local(local))?;
         if self.has_variable_size(declared.ty) {
-            if initializer.is_some() {
-                return fault(run, "initializing an array of variable length is not supported");
-            }
             self.context.tree.locals[local].is_dynamic = true;
             let size = self.size_of(declared.ty, declared.run)?;
             let align = self.align_of(declared.ty, declared.run)?.max(declared.attributes.packing.align.unwrap_or(1));
             statements.push(Statement { kind: StatementKind::DeclareDynamic { local, size, align }, run });
+            if let Some(braces) = initializer {
+                statements.push(Statement { kind: StatementKind::Expression(self.clear_dynamic(local, braces)?), run });
+            }
         } else {
-            let initializer = initializer.map(|run| self.initialize_local(local, specifiers, run)).transpose()?;
+            let mut initializer = initializer.map(|run| self.initialize_local(local, specifiers, run)).transpose()?;
+            if let Some(register) = &declared.attributes.assembly_name {
+                self.context.registers.insert(local, register.clone());
+                initializer = initializer.or_else(|| Some(Initializer::Value(self.register_contents(local, run))));
+            }
             if !self.is_complete(self.context.tree.locals[local].ty) {
                 return fault(declared.run, "the size of this object is not known");
             }
@@ -260,6 +270,18 @@ impl Checker<'_> {
             statements.push(Statement { kind: StatementKind::Cleanup(call), run });
         }
         Ok(())
+    }
+
+    /// An array of variable length can have no initializer but `{}`.
+    fn clear_dynamic(&mut self, local: LocalId, braces: Run) -> Checked<ExprId> {
+        self.expect(self.expect(braces.start, Kind::LeftBrace)?, Kind::RightBrace)?;
+        let Some(memset) = self.builtin_function("__builtin_memset".into(), braces.start) else {
+            return self.unexpected(braces.start);
+        };
+        let callee = self.implied(ExprKind::Function(memset), self.symbols.functions[memset].0.symbol.ty, braces);
+        let (array, zero) = (self.local_expression(local, braces), self.implicit_constant(0, TypeId::INT, braces));
+        let arguments = vec![self.rvalue(array)?, zero, self.size_of(self.ty(array), braces)?];
+        self.call_with(callee, arguments, braces).map(|call| self.implicit(call))
     }
 
     fn initialize_local(&mut self, local: LocalId, specifiers: &Specifiers, run: Run) -> Checked<Initializer> {

@@ -151,10 +151,7 @@ impl Checker<'_> {
                 b"__func__" | b"__FUNCTION__" | b"__PRETTY_FUNCTION__"
             ) =>
             {
-                let name =
-                    self.context.function.as_ref().map(|state| self.symbols.functions[state.id].0.symbol.name.clone());
-                let element = self.types.qualified(TypeId::CHAR, Qualifiers::CONST);
-                Ok(self.string(element, name.unwrap_or_default().as_bytes().to_vec(), run))
+                Ok(self.function_name(run))
             }
             None if self.stream.spelling(position).starts_with(b"__builtin_")
                 && let Some(function) = self.library_function(position) =>
@@ -163,6 +160,12 @@ impl Checker<'_> {
             }
             other => self.unknown_name(position, other),
         }
+    }
+
+    pub(super) fn function_name(&mut self, run: Run) -> ExprId {
+        let name = self.context.function.as_ref().map(|state| self.symbols.functions[state.id].0.symbol.name.clone());
+        let element = self.types.qualified(TypeId::CHAR, Qualifiers::CONST);
+        self.string(element, name.unwrap_or_default().as_bytes().to_vec(), run)
     }
 
     pub(super) fn entity_expression(&mut self, entity: Entity, ty: TypeId, position: u32) -> ExprId {

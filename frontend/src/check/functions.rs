@@ -66,6 +66,11 @@ impl Checker<'_> {
         else {
             return self.unexpected(extent.declarators.end);
         };
+        if declared.attributes.is_overloadable {
+            let Some(id) = self.declare_overload(name, &specifiers, &declared)? else { return Ok(()) };
+            self.bodies.push_back(PendingBody { id, item, name, extent });
+            return self.define(Entity::Function(id), name, Strength::Strong);
+        }
         let entity @ Entity::Function(id) = self.declare_linked(name, &specifiers, &declared)? else {
             return self.unexpected(name);
         };
@@ -94,12 +99,12 @@ impl Checker<'_> {
             self.complete_entities();
             let pending = self.bodies.pop_front()?;
             let (linked, standing) =
-                (&self.linked[&self.stream.symbol(pending.name)], &mut self.symbols.functions[pending.id]);
+                (self.linked.get(&self.stream.symbol(pending.name)), &mut self.symbols.functions[pending.id]);
             if standing.1.position != pending.name {
                 continue;
             }
-            let follows_c99 = !self.platform.gnu89_inline && !linked.is_gnu_inline;
-            if follows_c99 && !linked.has_external_declaration && standing.0.symbol.linkage != Linkage::Internal {
+            let is_only_inline = linked.is_some_and(|linked| !linked.is_gnu_inline && !linked.has_external_declaration);
+            if is_only_inline && !self.platform.gnu89_inline && standing.0.symbol.linkage != Linkage::Internal {
                 standing.1.strength = Strength::Inline;
             }
             match self.function_tree(pending, pending.id, false, |this| this.function_body(pending)) {

@@ -98,8 +98,18 @@ impl Checker<'_> {
         specifiers: &Specifiers,
         declared: &Declared,
     ) -> Checked<Entity> {
-        let linkage = if specifiers.storage == Some(Kind::Static) { Linkage::Internal } else { Linkage::External };
+        let mut alias = declared.attributes.alias.as_ref().map(|target| self.stream.names.get(target.as_bytes()));
+        let is_weak_reference = declared.attributes.is_weak_reference
+            && !alias.flatten().is_some_and(|target| self.items.declares_static(target));
+        let linkage = match specifiers.storage {
+            _ if is_weak_reference => Linkage::Weak,
+            Some(Kind::Static) => Linkage::Internal,
+            _ => Linkage::External,
+        };
         let entity = self.linked_entity(name, declared.ty, linkage)?;
+        if is_weak_reference {
+            (self.symbols.get_mut(entity).0.assembly_name, alias) = (declared.attributes.alias.clone(), None);
+        }
         let (symbol, at_file_scope) = (self.stream.symbol(name), self.at_file_scope());
         let mut ty = declared.ty;
         match self.linked[&symbol].file_type {
@@ -110,7 +120,6 @@ impl Checker<'_> {
             None => {}
         }
         let has_prototype = self.types.signature(declared.ty).is_some_and(|signature| signature.has_prototype);
-        let alias = declared.attributes.alias.as_ref().map(|target| self.stream.names.get(target.as_bytes()));
         let Some(linked) = self.linked.get_mut(&symbol) else { return Ok(entity) };
         linked.prototype_from = linked.prototype_from.min(if has_prototype { name } else { u32::MAX });
         linked.is_gnu_inline |= declared.attributes.is_gnu_inline;
@@ -258,12 +267,19 @@ impl Checker<'_> {
                 global.data = Some(Data::default());
             } else {
                 global.symbol.is_skipped = true;
-                let message = "its size is not known".into();
-                let fault = Fault { message, help: None, run: Run::single(standing.position), is_limit: false };
+                let fault = Fault::new(Run::single(standing.position), "its size is not known");
                 self.skipped.push(Skipped { name: Some(global.symbol.name.clone()), fault });
             }
         }
         for entity in self.symbols.entities() {
+            // Code that we cannot see may reach the target under the alias's name.
+            if let (symbol, &Standing { alias_of: Some(target), .. }) = self.symbols.get(entity)
+                && symbol.linkage != Linkage::Internal
+            {
+                let (symbol, standing) = self.symbols.get_mut(target);
+                symbol.is_retained |= symbol.linkage == Linkage::Internal;
+                standing.is_root = true;
+            }
             let (symbol, standing) = self.symbols.get_mut(entity);
             if symbol.linkage == Linkage::Weak {
                 standing.strength = standing.strength.min(Strength::Weak);

@@ -1,11 +1,11 @@
 //! Numbers, characters and strings as expressions.
 
 use pefacts_ir::fold::{self, Scalar};
-use pefacts_ir::{Data, GlobalKind, IntKind, TypeId, TypeKind};
+use pefacts_ir::{Data, FloatKind, GlobalKind, IntKind, TypeId, TypeKind};
 
 use super::{Checked, Checker, fault};
 use crate::lex::Kind;
-use crate::lex::literal::{self, IntegerSize, Number};
+use crate::lex::literal::{self, IntegerSize, Number, Quoted};
 use crate::lex::stream::Run;
 use crate::tree::{ExprId, ExprKind};
 
@@ -34,6 +34,8 @@ impl Checker<'_> {
     fn typed_number(&self, number: Number) -> Option<(u128, TypeId)> {
         match number {
             Number::Float { digits, kind } => {
+                let is_narrowed = kind == FloatKind::Double && self.platform.single_precision_constants;
+                let kind = if is_narrowed { FloatKind::Float } else { kind };
                 let ty = self.types.intern(TypeKind::Float(kind));
                 let Scalar::Float(format) = self.types.scalar(ty)? else { return None };
                 Some((fold::parse_float(format, &digits)?, ty))
@@ -68,16 +70,19 @@ impl Checker<'_> {
             b"L" => self.platform.wide_character,
             b"u" => TypeId::UNSIGNED_SHORT,
             b"U" => TypeId::UNSIGNED_INT,
+            b"u8" if self.stream.predefined("__CHAR8_TYPE__").is_some() && self.stream.dialect.c23 => {
+                TypeId::UNSIGNED_CHAR
+            }
             _ => TypeId::CHAR,
         };
         (ty, self.bits(ty) as usize / 8)
     }
 
     pub(super) fn character(&mut self, run: Run) -> Checked<ExprId> {
-        let (prefix, text) = literal::unquote(self.stream.spelling(run.start));
+        let quoted @ Quoted { prefix, .. } = Quoted::new(self.stream.spelling(run.start));
         let (ty, width) = self.character_type(prefix);
         let mut bytes = Vec::new();
-        literal::decode(text, width, &mut bytes);
+        quoted.decode(width, &mut bytes);
         Ok(match (prefix, &bytes[..]) {
             (_, []) => return fault(run, "this character constant is empty"),
             (b"", &[byte]) if self.types.target.char_is_signed => self.constant(byte as i8 as u128, TypeId::INT, run),
@@ -96,10 +101,10 @@ impl Checker<'_> {
         if let Some(other) = (run.start..run.end.max(run.start + 1)).find(|&at| self.stream.kind(at) != Kind::String) {
             return self.unexpected(other);
         }
-        let literals = (run.start..run.end).map(|position| literal::unquote(self.stream.spelling(position)));
-        let (ty, width) = self.character_type(literals.clone().map(|(prefix, _)| prefix).max().unwrap_or_default());
+        let literals = (run.start..run.end).map(|position| Quoted::new(self.stream.spelling(position)));
+        let (ty, width) = self.character_type(literals.clone().map(|quoted| quoted.prefix).max().unwrap_or_default());
         let mut bytes = Vec::new();
-        literals.for_each(|(_, text)| literal::decode(text, width, &mut bytes));
+        literals.for_each(|quoted| quoted.decode(width, &mut bytes));
         Ok((ty, bytes))
     }
 

@@ -19,6 +19,7 @@ mod library;
 mod linkage;
 mod literals;
 mod operators;
+mod overloads;
 mod pragmas;
 mod scopes;
 mod setup;
@@ -96,6 +97,8 @@ struct Context {
     pending_lengths: Vec<ExprId>,
     /// The `const` locals with a constant initializer: its value, and whether the local is `constexpr`.
     constant_locals: FxHashMap<LocalId, (u128, bool)>,
+    /// The locals that assembly finds in a certain register.
+    registers: FxHashMap<LocalId, Name>,
     function: Option<FunctionState>,
     /// An initializer that was checked ahead of its object, to give that its type.
     inferred: Option<(Run, ExprId)>,
@@ -134,6 +137,7 @@ pub(crate) struct Checker<'a> {
     unread: Vec<Run>,
     strings: FxHashMap<(TypeId, Vec<u8>), GlobalId>,
     builtin_functions: FxHashMap<Name, FunctionId>,
+    overloads: FxHashMap<Symbol, Vec<(FunctionId, TypeId)>>,
     constexpr_globals: FxHashSet<GlobalId>,
     transparent_unions: FxHashSet<TypeId>,
     marks: FxHashMap<TypeId, Mark>,
@@ -187,6 +191,7 @@ impl<'a> Checker<'a> {
             unread: Vec::new(),
             strings: FxHashMap::default(),
             builtin_functions: FxHashMap::default(),
+            overloads: FxHashMap::default(),
             constexpr_globals: FxHashSet::default(),
             transparent_unions: FxHashSet::default(),
             marks: FxHashMap::default(),

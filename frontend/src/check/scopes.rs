@@ -3,6 +3,7 @@
 use pefacts_ir::{TypeId, TypeKind};
 use rustc_hash::FxHashMap;
 
+use super::typing::Mark;
 use super::{Checked, Checker, fault, misnamed};
 use crate::lex::stream::{Run, Symbol};
 use crate::platform::VaList;
@@ -17,6 +18,8 @@ pub(super) enum Binding {
     Local(LocalId),
     /// A function or an object of static storage, with the type that it is declared with here.
     Entity(Entity, TypeId),
+    /// Several functions, of which each call chooses one.
+    Overloaded,
     /// Its declaration was skipped.
     Skipped,
 }
@@ -101,6 +104,9 @@ impl Checker<'_> {
             (None | Some(Binding::Skipped), _) => true,
             (Some(Binding::Typedef(old)), Binding::Typedef(new)) => self.are_compatible(old, new),
             (Some(Binding::Entity(old, _)), Binding::Entity(new, _)) => old == new,
+            (Some(Binding::Overloaded), Binding::Overloaded) => true,
+            // C23 lets an enum be defined again.
+            (Some(Binding::Enumerator(old, _)), Binding::Enumerator(new, _)) => old == new && self.stream.dialect.c23,
             _ => false,
         };
         if !may_repeat {
@@ -149,7 +155,9 @@ impl Checker<'_> {
             b"bool" if self.stream.dialect.c23 => Binding::Typedef(TypeId::BOOL),
             b"false" if self.stream.dialect.c23 => Binding::Enumerator(0, TypeId::BOOL),
             b"true" if self.stream.dialect.c23 => Binding::Enumerator(1, TypeId::BOOL),
-            b"nullptr" if self.stream.dialect.c23 => Binding::Enumerator(0, TypeId::VOID_POINTER),
+            b"nullptr" if self.stream.dialect.c23 => {
+                Binding::Enumerator(0, self.marked(TypeId::VOID_POINTER, Mark::Null))
+            }
             _ => return None,
         })
     }

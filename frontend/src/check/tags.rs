@@ -53,24 +53,27 @@ impl Checker<'_> {
         }
     }
 
+    /// The type that the tag at `name` stands for, after checking its definition if that is in sight.
+    fn visible_tag(&mut self, kind: Kind, name: u32) -> Option<TypeId> {
+        let symbol = self.stream.symbol(name);
+        if let Some(local) = self.context.scopes.tags.get(symbol) {
+            return Some(local);
+        }
+        match self.items.tags.get(&symbol).copied().filter(|&item| !self.is_started[item as usize]) {
+            // An enum must be complete wherever it is used, and its definition can depend on no mention.
+            Some(item) if self.items.items[item as usize].run.start < self.context.horizon || kind == Kind::Enum => {
+                self.require_item(item)
+            }
+            Some(item) => self.awaited_items.push(Reverse(item)),
+            None => {}
+        }
+        self.file_tags.get(&symbol).copied()
+    }
+
     fn mentioned_tag(&mut self, kind: Kind, name: u32, head: &TagHead, stands_alone: bool) -> Checked<TypeId> {
         let symbol = self.stream.symbol(name);
         let is_local = stands_alone && !self.at_file_scope();
-        let mut found = if is_local { self.tag_in_current_scope(name) } else { self.context.scopes.tags.get(symbol) };
-        let definition = self.items.tags.get(&symbol).copied();
-        if found.is_none() && !is_local {
-            match definition.filter(|&item| !self.is_started[item as usize]) {
-                // An enum must be complete wherever it is used, and its definition can depend on no mention.
-                Some(item)
-                    if self.items.items[item as usize].run.start < self.context.horizon || kind == Kind::Enum =>
-                {
-                    self.require_item(item)
-                }
-                Some(item) => self.awaited_items.push(Reverse(item)),
-                None => {}
-            }
-            found = self.file_tags.get(&symbol).copied();
-        }
+        let found = if is_local { self.tag_in_current_scope(name) } else { self.visible_tag(kind, name) };
         if let Some(ty) = found {
             return self.matching_tag(kind, name, ty);
         }
@@ -83,7 +86,9 @@ impl Checker<'_> {
         };
         // An earlier declaration that we never read may have put the tag at file scope, even if this is a prototype.
         if is_local
-            || self.context.function.is_some() && definition.is_none() && !self.items.mentioned_tags.contains(&symbol)
+            || self.context.function.is_some()
+                && !self.items.tags.contains_key(&symbol)
+                && !self.items.mentioned_tags.contains(&symbol)
         {
             self.declare_tag(name, ty);
         } else {
@@ -127,6 +132,9 @@ impl Checker<'_> {
         if self.pragmas.foreign_layout_from.is_some_and(|from| from <= body.end) {
             return fault(Run::single(run.start), "a pragma asks for a byte order or a layout that is not supported");
         }
+        let hidden = name
+            .filter(|_| self.stream.dialect.c23 && !self.at_file_scope())
+            .and_then(|name| self.visible_tag(kind, name));
         let ty = match name.and_then(|name| Some((name, self.tag_in_current_scope(name)?))) {
             Some((name, ty)) => self.matching_tag(kind, name, ty)?,
             None => self.new_record(kind, name),
@@ -148,7 +156,23 @@ impl Checker<'_> {
         if !is_new && !self.stream.dialect.c23 {
             return fault(Run::new(run.start, body.start - 1), "this type is already defined");
         }
-        Ok(ty)
+        // It also makes one type of two that have the same tag and members.
+        let Some((name, same)) = name.zip(hidden.filter(|&hidden| self.have_same_members(hidden, ty))) else {
+            return Ok(ty);
+        };
+        self.declare_tag(name, same);
+        Ok(same)
+    }
+
+    /// Types are compared as they are spelled, since a member may point to the record itself.
+    fn have_same_members(&self, one: TypeId, other: TypeId) -> bool {
+        let types = self.types;
+        let outline = |record| {
+            let member =
+                |it: &Field| (it.name.clone(), it.bit_offset, it.bit_width, types.display(types.canonical(it.ty)));
+            (types.layout(record), types.display(record), types.fields(record).iter().map(member).collect::<Vec<_>>())
+        };
+        outline(one) == outline(other)
     }
 
     fn members(&mut self, body: Run) -> Checked<Vec<Field>> {

@@ -16,6 +16,8 @@ pub(super) enum Mark {
     Width(u32),
     /// An enum without a tag, which is compatible with no other enum.
     Enum,
+    /// `nullptr_t`, which is compatible with no pointer.
+    Null,
     /// The result of a built-in that we do not know. It takes the type that it is converted to.
     Unknown,
 }
@@ -28,6 +30,7 @@ impl Checker<'_> {
     pub(super) fn marked(&mut self, of: TypeId, mark: Mark) -> TypeId {
         let name = match mark {
             Mark::Width(width) => format!("[{width} bits]"),
+            Mark::Null => "[null]".into(),
             _ => format!("[{}]", self.marks.len()),
         };
         let ty = self.types.intern(TypeKind::Typedef { name: name.into(), of, align: None, may_alias: false });
@@ -303,7 +306,9 @@ impl Checker<'_> {
     pub(super) fn are_compatible_unqualified(&self, left: TypeId, right: TypeId) -> bool {
         match (self.types.kind(left), self.types.kind(right)) {
             _ if left == right => true,
-            (&TypeKind::Pointer(left), &TypeKind::Pointer(right)) => self.are_compatible(left, right),
+            (&TypeKind::Pointer(one), &TypeKind::Pointer(other)) => {
+                self.are_compatible(one, other) && self.mark_of(left) == self.mark_of(right)
+            }
             (&TypeKind::Array { element, length }, &TypeKind::Array { element: other, length: other_length }) => {
                 self.are_compatible_unqualified(element, other)
                     && length.zip(other_length).is_none_or(|(one, other)| one == other)

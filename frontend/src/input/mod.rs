@@ -1,6 +1,7 @@
 //! From the paths that the user names to the units to preprocess, each with its compiler and flags.
 
 mod database;
+mod embed;
 mod flags;
 pub(crate) mod preprocess;
 

@@ -1,12 +1,13 @@
 //! Runs the user's compiler: to preprocess, and to ask whether it accepts a unit.
 
 use std::io::{self, Read, Write};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{fs, thread};
 
 use pefacts_ir::{Diagnostic, Failure, Position, SourceMap, Span};
 
-use super::{Job, unreadable};
+use super::{Job, embed, unreadable};
 use crate::origin::Sources;
 
 /// Token offsets are 32 bits wide.
@@ -19,14 +20,26 @@ pub(crate) struct Complaint {
     pub place: Option<(String, Position)>,
 }
 
+/// What the compiler is to read.
+enum Source<'a> {
+    Own,
+    Text(&'a [u8]),
+}
+
 impl Job {
     /// The unit's preprocessed text, with line markers and the definitions of its macros.
     pub fn preprocess(&self, sources: &Sources) -> Result<Vec<u8>, Failure> {
+        embed::spell_out(self.compiler_output(sources)?).map_err(|error| {
+            Diagnostic::error(format!("cannot read an `#embed` in `{}`: {error}", self.file.display())).into()
+        })
+    }
+
+    fn compiler_output(&self, sources: &Sources) -> Result<Vec<u8>, Failure> {
         let refuse = |complaint: Complaint| complaint.into_failure(self, sources);
         if !self.is_preprocessed() {
-            return self.run(&["-E", "-dD", "-x", "c", &self.file_argument()], b"")?.map_err(refuse);
+            return self.run(&["-E", "-dD", "-x", "c"], Source::Own)?.map_err(refuse);
         }
-        let mut text = self.run(&["-E", "-dM", "-x", "c", "-"], b"")?.map_err(refuse)?;
+        let mut text = self.run(&["-E", "-dM", "-x", "c"], Source::Text(b""))?.map_err(refuse)?;
         let own = fs::read(self.path()).map_err(|error| unreadable(&self.file, &error))?;
         let own = own.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&own);
         if !matches!(own, [b'#', b' ', b'0'..=b'9', ..]) {
@@ -47,23 +60,25 @@ impl Job {
             flags: self.flags.iter().filter(|flag| flag.starts_with("-std=")).cloned().collect(),
             ..self.clone()
         };
-        bare.run(&["-E", "-undef", "-nostdinc", "-x", "c", "-"], &input)
+        bare.run(&["-E", "-undef", "-nostdinc", "-x", "c"], Source::Text(&input))
     }
 
     /// Why the compiler rejects the unit, if it does.
     pub fn complaint(&self) -> Result<Option<Complaint>, Diagnostic> {
         let language = if self.is_preprocessed() { "cpp-output" } else { "c" };
-        Ok(self.run(&["-fsyntax-only", "-x", language, &self.file_argument()], b"")?.err())
+        Ok(self.run(&["-fsyntax-only", "-x", language], Source::Own)?.err())
     }
 
-    fn file_argument(&self) -> String {
-        let file = self.file.to_string_lossy();
-        if file.starts_with(['-', '@']) { format!("./{file}") } else { file.into_owned() }
-    }
-
-    fn run(&self, arguments: &[&str], input: &[u8]) -> Result<Result<Vec<u8>, Complaint>, Diagnostic> {
+    fn run(&self, arguments: &[&str], source: Source) -> Result<Result<Vec<u8>, Complaint>, Diagnostic> {
         let mut command = Command::new(&self.compiler[0]);
         command.args(&self.compiler[1..]).args(&self.flags).arg("-w").args(arguments).current_dir(&self.directory);
+        let looks_like_flag = matches!(self.file.as_os_str().as_encoded_bytes(), [b'-' | b'@', ..]);
+        let (file, input) = match source {
+            Source::Text(text) => ("-".into(), text),
+            Source::Own if looks_like_flag => (Path::new(".").join(&self.file), &[][..]),
+            Source::Own => (self.file.clone(), &[][..]),
+        };
+        command.arg(file);
         // The first keeps the messages in English; the others would make the preprocessor write a file.
         command.env("LC_ALL", "C").env_remove("DEPENDENCIES_OUTPUT").env_remove("SUNPRO_DEPENDENCIES");
         let (succeeded, output, errors) = communicate(command, input).map_err(|error| {

@@ -31,6 +31,7 @@ pub(crate) fn number(spelling: &[u8]) -> Option<(Number, bool)> {
     let (radix, prefix) = match text.as_bytes() {
         [b'0', b'x', ..] => (16, 2),
         [b'0', b'b', ..] => (2, 2),
+        [b'0', b'o', ..] => (8, 2),
         _ => (10, 0),
     };
     let digits_end =
@@ -75,37 +76,63 @@ pub(crate) fn float_kind(suffix: &str) -> Option<FloatKind> {
     })
 }
 
-/// Splits a string or character literal into its prefix and what stands between its quotes.
-pub(crate) fn unquote(spelling: &[u8]) -> (&[u8], &[u8]) {
-    let quote = spelling.iter().position(|byte| matches!(byte, b'"' | b'\'')).unwrap_or(0);
-    (&spelling[..quote], spelling.get(quote + 1..spelling.len().saturating_sub(1)).unwrap_or_default())
+/// A string or character literal.
+#[derive(Clone, Copy)]
+pub(crate) struct Quoted<'a> {
+    /// `L`, `u`, `U`, `u8` or nothing.
+    pub prefix: &'a [u8],
+    text: &'a [u8],
+    is_raw: bool,
 }
 
-/// Appends the code units, `width` bytes each and little-endian, of the text between a literal's quotes.
-pub(crate) fn decode(mut text: &[u8], width: usize, bytes: &mut Vec<u8>) {
+impl<'a> Quoted<'a> {
+    pub fn new(spelling: &'a [u8]) -> Self {
+        let quote = spelling.iter().position(|byte| matches!(byte, b'"' | b'\'')).unwrap_or(0);
+        let raw_prefix = spelling[..quote].strip_suffix(b"R");
+        let margin = raw_prefix.and_then(|_| memchr::memchr(b'(', &spelling[quote..])).unwrap_or(0) + 1;
+        let text = spelling.get(quote + margin..spelling.len().saturating_sub(margin)).unwrap_or_default();
+        Quoted { prefix: raw_prefix.unwrap_or(&spelling[..quote]), text, is_raw: raw_prefix.is_some() }
+    }
+
+    /// Appends its code units, `width` bytes each and little-endian.
+    pub fn decode(self, width: usize, bytes: &mut Vec<u8>) {
+        if self.is_raw { push_text(self.text, width, bytes) } else { decode(self.text, width, bytes) }
+    }
+}
+
+fn decode(mut text: &[u8], width: usize, bytes: &mut Vec<u8>) {
     while !text.is_empty() {
         let (plain, rest) = text.split_at(memchr::memchr(b'\\', text).unwrap_or(text.len()));
-        if width == 1 {
-            bytes.extend_from_slice(plain);
-        } else {
-            for chunk in plain.utf8_chunks() {
-                chunk.valid().chars().for_each(|character| push_character(character, width, bytes));
-                chunk.invalid().iter().for_each(|&byte| push_unit(byte.into(), width, bytes));
-            }
-        }
+        push_text(plain, width, bytes);
         text = rest.get(1..).map_or(&[], |escape| &escape[decode_escape(escape, width, bytes)..]);
+    }
+}
+
+fn push_text(text: &[u8], width: usize, bytes: &mut Vec<u8>) {
+    if width == 1 {
+        return bytes.extend_from_slice(text);
+    }
+    for chunk in text.utf8_chunks() {
+        chunk.valid().chars().for_each(|character| push_character(character, width, bytes));
+        chunk.invalid().iter().for_each(|&byte| push_unit(byte.into(), width, bytes));
     }
 }
 
 /// Decodes what follows a backslash, and returns its length.
 fn decode_escape(text: &[u8], width: usize, bytes: &mut Vec<u8>) -> usize {
     let digits = |skip: usize, radix: u32, most: usize| {
+        // As in `\x{41}`.
+        let is_delimited = skip == 1 && text.get(1) == Some(&b'{');
+        let (skip, most) = if is_delimited { (2, usize::MAX) } else { (skip, most) };
         let values = text[skip..].iter().take(most).map_while(|&byte| char::from(byte).to_digit(radix));
-        values.fold((0u32, skip), |(value, length), digit| (value.wrapping_mul(radix).wrapping_add(digit), length + 1))
+        let (value, length) = values
+            .fold((0u32, skip), |(value, length), digit| (value.wrapping_mul(radix).wrapping_add(digit), length + 1));
+        (value, text.len().min(length + usize::from(is_delimited)))
     };
     let Some(&first) = text.first() else { return 0 };
     let (unit, length) = match first {
         b'0'..=b'7' => digits(0, 8, 3),
+        b'o' if text.get(1) == Some(&b'{') => digits(1, 8, 0),
         b'x' => digits(1, 16, usize::MAX),
         b'u' | b'U' => {
             let (code, length) = digits(1, 16, if first == b'u' { 4 } else { 8 });

@@ -51,7 +51,7 @@ impl<'a> Scanner<'a> {
         Scanner { text: &text[..part.end], position: part.start, at_line_start: false, newlines: 0 }
     }
 
-    /// How many line ends lay between the tokens so far.
+    /// How many line ends lie before the end of the last token, apart from those that are spliced into a token.
     pub(crate) fn newlines(&self) -> u32 {
         self.newlines
     }
@@ -154,7 +154,7 @@ impl<'a> Scanner<'a> {
         self.byte(position) == b'\\' && matches!(self.byte(position + 1), b'u' | b'U')
     }
 
-    fn word(&self, start: usize) -> (Kind, usize) {
+    fn word(&mut self, start: usize) -> (Kind, usize) {
         let mut end = start;
         loop {
             end += self.text[end..].iter().take_while(|&&byte| WORD_BYTES[byte as usize]).count();
@@ -165,8 +165,22 @@ impl<'a> Scanner<'a> {
         }
         match (self.byte(end), &self.text[start..end]) {
             (b'"' | b'\'', b"L" | b"u" | b"U" | b"u8") => self.quoted(end),
+            (b'"', b"R" | b"LR" | b"uR" | b"UR" | b"u8R") => self.raw_string(end).unwrap_or((Kind::Identifier, end)),
             _ => (Kind::Identifier, end),
         }
+    }
+
+    /// GNU C's `R"delimiter(text)delimiter"`, whose opening quote is at `quote`.
+    #[cold]
+    fn raw_string(&mut self, quote: usize) -> Option<(Kind, usize)> {
+        const LONGEST_DELIMITER: usize = 16;
+        let rest = &self.text[quote + 1..];
+        let length = rest.iter().take(LONGEST_DELIMITER + 1).position(|byte| b"()\\\" \t\n".contains(byte))?;
+        let closing = (rest[length] == b'(').then(|| [b")", &rest[..length], b"\""].concat())?;
+        let found = memmem::find(rest, &closing).map(|at| (Kind::String, quote + 1 + at + closing.len()));
+        let (kind, end) = found.unwrap_or((Kind::Stray, self.text.len()));
+        self.newlines += memchr::memchr_iter(b'\n', &self.text[quote..end]).count() as u32;
+        Some((kind, end))
     }
 
     fn number_end(&self, mut position: usize) -> usize {

@@ -1,6 +1,8 @@
 //! The files as the user wrote them, each read and scanned once for all units.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
@@ -30,6 +32,10 @@ impl Original {
     pub fn new(path: String, mut text: Vec<u8>) -> Original {
         if text.starts_with("\u{FEFF}".as_bytes()) {
             text.drain(.."\u{FEFF}".len());
+        }
+        // Compilers take a carriage return alone for the end of a line too.
+        for at in memchr::memchr_iter(b'\r', &text).filter(|at| text.get(at + 1) != Some(&b'\n')).collect::<Vec<_>>() {
+            text[at] = b'\n';
         }
         let line_ends = memchr::memchr_iter(b'\n', &text).map(|at| at as u32 + 1);
         let line_starts: Vec<u32> = std::iter::once(0).chain(line_ends).collect();
@@ -117,7 +123,7 @@ impl Sources {
 
     /// The file that the compiler of `job` calls `name`.
     pub fn open(&self, job: &Job, name: &[u8]) -> Option<Arc<Original>> {
-        let path = job.directory.join(&*String::from_utf8_lossy(name));
+        let path = job.directory.join(OsStr::from_bytes(name));
         let entry = self.entry(&path);
         if let Some(known) = entry.get() {
             return known.clone();

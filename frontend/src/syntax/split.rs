@@ -56,6 +56,10 @@ impl Items {
         &self.declaring[symbol.index()]
     }
 
+    pub fn declares_static(&self, symbol: Symbol) -> bool {
+        self.declaring(symbol).iter().any(|&index| self.items[index as usize].is_static)
+    }
+
     pub fn defines_function(&self, stream: &Stream, name: &str) -> bool {
         let mut declaring = stream.names.get(name.as_bytes()).into_iter().flat_map(|symbol| self.declaring(symbol));
         declaring.any(|&index| self.items[index as usize].extent.is_some_and(|extent| extent.body.is_some()))
