@@ -38,10 +38,14 @@ use crate::symbols::Strength;
 use crate::tree::TypedUnit;
 use crate::unit::Unit;
 
-/// How deep brackets, statements, operators and types may nest, all together.
+/// How deep brackets, statements, operators and declarators may nest, all together.
 pub const MAX_NESTING: usize = 20_000;
 /// How many operands and operators may stand in a row, not counting those in brackets.
 pub const MAX_PHRASE: usize = 100_000;
+/// How many pointers, arrays, functions, qualifiers and typedefs may lie within one another in a type.
+pub const MAX_TYPE_DEPTH: usize = 1_000;
+/// How many of those a type may have in all.
+pub const MAX_TYPE_PARTS: usize = 100_000;
 /// The stack that each thread of the caller's pool needs for input within those limits.
 pub const STACK_SIZE: usize = 512 << 20;
 

@@ -7,6 +7,7 @@ use super::operators::text;
 use super::typing::Mark;
 use super::{Checked, Checker, fault};
 use crate::lex::Kind;
+use crate::lex::literal::{self, Number};
 use crate::lex::stream::Run;
 use crate::platform::VaList;
 use crate::syntax::Grammar;
@@ -183,17 +184,30 @@ impl Checker<'_> {
         Ok(Some(self.constant(value, ty, run)))
     }
 
-    /// Infinity, or the default NaN.
+    /// Infinity, or a NaN.
     fn special_float(&mut self, name: &str, arguments: &[Run], run: Run) -> Option<ExprId> {
-        let (ty, digits) = match *arguments {
-            [] => (self.suffix_type(name, "inf").or(self.suffix_type(name, "huge_val"))?, "inf"),
-            [payload] => {
-                (self.suffix_type(name, "nan").filter(|_| matches!(&*self.text(payload), "\"\"" | "\"0\""))?, "nan")
-            }
+        let quiet = self.suffix_type(name, "nan");
+        let ty = match arguments {
+            [] => self.suffix_type(name, "inf").or(self.suffix_type(name, "huge_val"))?,
+            [_] => quiet.or(self.suffix_type(name, "nans"))?,
             _ => return None,
         };
         let Scalar::Float(format) = self.types.scalar(ty)? else { return None };
-        Some(self.constant(fold::parse_float(format, digits)?, ty, run))
+        let mut bits = fold::parse_float(format, "inf")?;
+        if let &[argument] = arguments {
+            let payload = match &self.string_bytes(argument).ok()?.1[..] {
+                [] => 0,
+                digits if let (Number::Integer { value, .. }, false) = literal::number(digits)? => value,
+                _ => return None,
+            };
+            let quiet_bit = bits ^ fold::parse_float(format, "nan")?;
+            bits |= match payload & (quiet_bit - 1) {
+                payload if quiet.is_some() => payload | quiet_bit,
+                0 => quiet_bit >> 1,
+                payload => payload,
+            };
+        }
+        Some(self.constant(bits, ty, run))
     }
 
     /// GCC's `enum type_class`.

@@ -139,6 +139,7 @@ impl Checker<'_> {
 
     fn typedef(&mut self, name: u32, declared: &Declared) -> Checked<()> {
         let (attributes, of) = (&declared.attributes, declared.ty);
+        self.limit_type(of, declared.run)?;
         if let Some(record) = self.record_of(of) {
             let alias = self.name(name);
             self.record_names.entry(record).or_insert(alias);

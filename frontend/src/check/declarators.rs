@@ -7,11 +7,12 @@ use pefacts_ir::{Name, Qualifiers, Signature, TypeId, TypeKind};
 use super::attributes::Attributes;
 use super::scopes::Binding;
 use super::specifiers::{Specifiers, qualifier};
-use super::{Checked, Checker, fault};
+use super::{Checked, Checker, fault, past_limit};
 use crate::lex::Kind;
 use crate::lex::stream::Run;
 use crate::syntax::{Category, Grammar, Phrase};
 use crate::tree::{Local, LocalId};
+use crate::{MAX_TYPE_DEPTH, MAX_TYPE_PARTS};
 
 pub(super) struct Declared {
     /// The token of the name.
@@ -22,7 +23,38 @@ pub(super) struct Declared {
     pub run: Run,
 }
 
+/// How deep a type is and how many parts it has, with its typedefs spelled out and its records left closed.
+#[derive(Clone, Copy, Default)]
+pub(super) struct TypeMeasure {
+    depth: usize,
+    parts: usize,
+}
+
 impl Checker<'_> {
+    /// Every stage spells types out, and a few typedefs can make one of any size.
+    pub(super) fn limit_type(&mut self, ty: TypeId, run: Run) -> Checked<()> {
+        let TypeMeasure { depth, parts } = self.measure_type(ty);
+        if depth > MAX_TYPE_DEPTH || parts > MAX_TYPE_PARTS {
+            let message = format!("this type is more than {MAX_TYPE_DEPTH} levels deep, or has more than {MAX_TYPE_PARTS} parts");
+            return past_limit(run, message);
+        }
+        Ok(())
+    }
+
+    fn measure_type(&mut self, ty: TypeId) -> TypeMeasure {
+        if let Some(&known) = self.type_measures.get(&ty) {
+            return known;
+        }
+        let mut own = TypeMeasure { depth: 1, parts: 1 };
+        self.types.spelling(ty).map_parts(|part| {
+            let TypeMeasure { depth, parts } = self.measure_type(part);
+            own = TypeMeasure { depth: own.depth.max(depth + 1), parts: own.parts + parts };
+            part
+        });
+        self.type_measures.insert(ty, own);
+        own
+    }
+
     pub(super) fn type_name(&mut self, run: Run) -> Checked<TypeId> {
         let base = Run::new(run.start, self.specifiers_end(run.start).min(run.end));
         if base.is_empty() {
@@ -56,6 +88,7 @@ impl Checker<'_> {
             let (pointers, suffixes) = node.derived.split_at(node.derived.iter().take_while(is_pointer).count());
             for derived in pointers.iter().chain(suffixes.iter().rev()) {
                 declared.ty = self.derive(phrase, derived, &mut declared)?;
+                self.limit_type(declared.ty, phrase.run(derived.span))?;
             }
             level = match &node.kind.node {
                 DeclaratorKind::Abstract => None,

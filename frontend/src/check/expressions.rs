@@ -262,6 +262,9 @@ impl Checker<'_> {
 
     /// The fields that lead to the member of that name, through any anonymous ones, last first.
     pub(super) fn member_path(&self, record: TypeId, name: &str) -> Option<SmallVec<[u32; 2]>> {
+        if let Some(&index) = self.record_of(record).and_then(|record| self.member_indices.get(&record)?.get(name)) {
+            return Some(smallvec::smallvec![index]);
+        }
         (0..).zip(self.types.fields(record)).find_map(|(index, field)| {
             let mut path = match &field.name {
                 Some(own) => (own == name).then(SmallVec::new)?,

@@ -139,6 +139,8 @@ impl Checker<'_> {
     fn aggregate(&mut self, ty: TypeId, items: &[Run]) -> Checked<Initializer> {
         let mut result = Initializer::List(Vec::with_capacity(items.len()));
         let mut path: Path = self.step_from(ty, 0).into_iter().collect();
+        // From the first designator on, values may come in any order.
+        let mut designated: Vec<(Path, Initializer, Run)> = Vec::new();
         for (index, &item) in items.iter().enumerate() {
             let value = self.designation(ty, item, &mut path)?;
             let part = match self.brace_list(value) {
@@ -154,9 +156,20 @@ impl Checker<'_> {
             };
             // Compilers ignore values for which the object has no room.
             if let Some(part) = part {
-                self.place(&mut result, &path, part, item)?;
+                if value == item && designated.is_empty() {
+                    self.place(&mut result, &path, part, item)?;
+                } else {
+                    designated.push((path.clone(), part, item));
+                }
                 self.advance(&mut path);
             }
+        }
+        // In ascending order each goes at the end. Those that set the same part keep their order.
+        if !self.is_union(ty) && designated.iter().all(|(path, ..)| path[0].first == path[0].last) {
+            designated.sort_by_key(|(path, ..)| path[0].first);
+        }
+        for (path, part, item) in designated {
+            self.place(&mut result, &path, part, item)?;
         }
         Ok(result)
     }

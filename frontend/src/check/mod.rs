@@ -34,6 +34,7 @@ use std::collections::{BinaryHeap, VecDeque};
 use pefacts_ir::{Diagnostic, FunctionId, GlobalId, Name, RecordId, Span, TypeId, Types};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::declarators::TypeMeasure;
 use self::functions::{FunctionState, PendingBody};
 use self::linkage::Linked;
 use self::pragmas::Pragmas;
@@ -124,6 +125,8 @@ pub(crate) struct Checker<'a> {
     context: Context,
     depth: usize,
     is_started: Vec<bool>,
+    /// For each symbol, how many of the items that declare it are known to be started.
+    declarations_read: Vec<u32>,
     file_scope: Vec<Option<Binding>>,
     file_tags: FxHashMap<Symbol, TypeId>,
     /// Items that define a tag which was mentioned ahead of them.
@@ -140,6 +143,9 @@ pub(crate) struct Checker<'a> {
     overloads: FxHashMap<Symbol, Vec<(FunctionId, TypeId)>>,
     constexpr_globals: FxHashSet<GlobalId>,
     transparent_unions: FxHashSet<TypeId>,
+    /// The named members of each record that has too many to search.
+    member_indices: FxHashMap<RecordId, FxHashMap<Name, u32>>,
+    type_measures: FxHashMap<TypeId, TypeMeasure>,
     marks: FxHashMap<TypeId, Mark>,
     /// Pointer types by their pointee, which is quicker than asking `types`.
     pointers: FxHashMap<TypeId, TypeId>,
@@ -181,6 +187,7 @@ impl<'a> Checker<'a> {
             kept: None,
             depth: 0,
             is_started: vec![false; items.items.len()],
+            declarations_read: vec![0; stream.names.len()],
             file_scope: vec![None; stream.names.len()],
             file_tags: FxHashMap::default(),
             awaited_items: BinaryHeap::new(),
@@ -194,6 +201,8 @@ impl<'a> Checker<'a> {
             overloads: FxHashMap::default(),
             constexpr_globals: FxHashSet::default(),
             transparent_unions: FxHashSet::default(),
+            member_indices: FxHashMap::default(),
+            type_measures: FxHashMap::default(),
             marks: FxHashMap::default(),
             pointers: FxHashMap::default(),
         }

@@ -126,8 +126,11 @@ impl Checker<'_> {
     /// What the symbol means at file scope, after checking those of its declarations that are in sight.
     pub(super) fn file_binding(&mut self, symbol: Symbol) -> Option<Binding> {
         let items = self.items;
-        for &index in items.declaring(symbol) {
-            if !self.is_started[index as usize] && items.items[index as usize].run.start < self.context.horizon {
+        while let Some(&index) = items.declaring(symbol).get(self.declarations_read[symbol.index()] as usize)
+            && items.items[index as usize].run.start < self.context.horizon
+        {
+            self.declarations_read[symbol.index()] += 1;
+            if !self.is_started[index as usize] {
                 self.require_item(index);
             }
         }

@@ -12,6 +12,8 @@ use crate::lex::Kind;
 use crate::lex::stream::Run;
 use crate::syntax::{Category, Grammar, TagHead};
 
+const MOST_SEARCHED_MEMBERS: usize = 32;
+
 impl Checker<'_> {
     /// The type of the specifier whose keyword is at `keyword`, and the position after it.
     pub(super) fn tag_specifier(&mut self, keyword: u32, specifiers: Run) -> Checked<(TypeId, u32)> {
@@ -149,6 +151,10 @@ impl Checker<'_> {
         let unnamed_bit_fields_align = self.platform.unnamed_bit_fields_align;
         let style = RecordStyle { is_union: kind == Kind::Union, packing, pragma_pack, unnamed_bit_fields_align };
         let Some(layout) = self.types.lay_out(&mut fields, style) else { return fault(run, "this type is too large") };
+        if let Some(record) = self.record_of(ty).filter(|_| fields.len() > MOST_SEARCHED_MEMBERS) {
+            let named = fields.iter().zip(0..).filter_map(|(field, index)| Some((field.name.clone()?, index)));
+            self.member_indices.entry(record).or_insert_with(|| named.collect());
+        }
         let definition = RecordDefinition { fields, layout, packing, pragma_pack, span: self.span(run) };
         let is_new =
             self.record_of(ty).is_some_and(|record| self.types.record(record).definition.set(definition).is_ok());

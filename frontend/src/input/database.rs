@@ -31,6 +31,10 @@ pub(super) fn read(path: &Path, folder: &Path, warnings: &mut Vec<Diagnostic>) -
         let words = words.ok_or_else(|| invalid(format!("`{}` has no usable command", entry.file.display())))?;
         let directory = folder.join(entry.directory);
         let mut words = flags::expand_response_files(flags::without_launchers(words), &directory)?;
+        // Bear may also record the command by which Clang's driver runs its own front end.
+        if words.get(1).is_some_and(|word| word == "-cc1") {
+            continue;
+        }
         if !compiles_c(&words, &entry.file) {
             left_out.push(entry.file.display().to_string());
             continue;

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use pefacts_ir::Diagnostic;
 
-use super::{is_c, unreadable};
+use super::unreadable;
 
-const LAUNCHERS: &[&str] = &["ccache", "sccache", "distcc", "icecc", "buildcache"];
+const LAUNCHERS: &[&str] = &["ccache", "sccache", "distcc", "icecc", "buildcache", "env"];
 
 /// Flags that choose another output, each followed by a value in the next word.
 const DROPPED_WITH_VALUE: &[&str] =
@@ -51,18 +51,29 @@ const DROPPED_PREFIXES: &[&str] = &[
     "-fcolor-diagnostics",
     "-fmessage-length",
     "-fdeps-",
+    "--coverage",
+    "-ftest-coverage",
+    "-fprofile-note",
+    "-fstack-usage",
+    "-fcallgraph-info",
+    "-fopt-info",
+    "-fsave-optimization-record",
+    "-foptimization-record-file",
 ];
 
 /// Flags whose value, in the next word, stays whatever it looks like.
 const KEPT_WITH_VALUE: &[&str] =
     &["-include", "-imacros", "-I", "-isystem", "-iquote", "-D", "-U", "-Xclang", "-mllvm"];
 
+const SOURCE_EXTENSIONS: &[&str] = &["c", "i", "s", "S", "sx", "cc", "cpp", "cxx", "C", "m", "mm"];
+
 const MAX_RESPONSE_FILES: usize = 200;
 
 pub(super) fn without_launchers(mut words: Vec<String>) -> Vec<String> {
     let launches =
         |word: &str| Path::new(word).file_stem().is_some_and(|stem| LAUNCHERS.iter().any(|name| stem == *name));
-    while words.len() > 1 && launches(&words[0]) && !words[1].starts_with('-') {
+    let sets_variable = |word: &str| word.split_once('=').is_some_and(|(name, _)| !name.contains('/'));
+    while words.len() > 1 && (launches(&words[0]) || sets_variable(&words[0])) && !words[1].starts_with('-') {
         words.remove(0);
     }
     words
@@ -114,6 +125,6 @@ pub(super) fn for_preprocessing(words: Vec<String>) -> Vec<String> {
 }
 
 fn is_dropped(word: &str) -> bool {
-    let is_source = !word.starts_with('-') && is_c(Path::new(word));
+    let is_source = !word.starts_with('-') && word.rsplit_once('.').is_some_and(|(_, end)| SOURCE_EXTENSIONS.contains(&end));
     is_source || DROPPED.contains(&word) || DROPPED_PREFIXES.iter().any(|prefix| word.starts_with(prefix))
 }

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use smallvec::SmallVec;
+
 use super::stream::{Stream, Symbol};
 use super::{Kind, Scanner};
 
@@ -28,32 +30,28 @@ struct Event {
     /// What follows the name in a `#define`; nothing for an `#undef`.
     definition: Option<Range<usize>>,
     parsed: OnceLock<Box<Macro>>,
-    previous: Option<u32>,
 }
 
 /// Every `#define` and `#undef`, so that a name can be looked up as of any token.
 #[derive(Default)]
 pub(crate) struct Macros {
     events: Vec<Event>,
-    /// The last event of each symbol.
-    latest: Vec<Option<u32>>,
+    /// The events of each symbol.
+    histories: Vec<SmallVec<[u32; 2]>>,
 }
 
 impl Macros {
     pub fn record(&mut self, name: Symbol, position: u32, definition: Option<Range<usize>>) {
-        if self.latest.len() <= name.index() {
-            self.latest.resize(name.index() + 1, None);
+        if self.histories.len() <= name.index() {
+            self.histories.resize(name.index() + 1, SmallVec::new());
         }
-        let previous = self.latest[name.index()].replace(self.events.len() as u32);
-        self.events.push(Event { position, definition, parsed: OnceLock::new(), previous });
+        self.histories[name.index()].push(self.events.len() as u32);
+        self.events.push(Event { position, definition, parsed: OnceLock::new() });
     }
 
     fn event(&self, name: Symbol, position: u32) -> Option<&Event> {
-        let mut event = &self.events[(*self.latest.get(name.index())?)? as usize];
-        while event.position > position {
-            event = &self.events[event.previous? as usize];
-        }
-        Some(event)
+        let (history, event) = (self.histories.get(name.index())?, |&index: &u32| &self.events[index as usize]);
+        history[..history.partition_point(|index| event(index).position <= position)].last().map(event)
     }
 
     /// Where the output holds the definition that `name` has at the token at `position`.

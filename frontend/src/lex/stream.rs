@@ -200,6 +200,12 @@ impl<'a> Stream<'a> {
         self.lines.partition_point(|line| line.first_token <= position).saturating_sub(1)
     }
 
+    /// Whether the token at `position` comes from the same line of source as the one before it.
+    pub fn continues_line(&self, position: u32) -> bool {
+        let [before, own] = [position - 1, position].map(|at| self.lines[self.line_index(at)]);
+        (before.file, before.number) == (own.file, own.number)
+    }
+
     /// The offset in `text` of the line that holds the token at `position`.
     pub fn line_start(&self, position: u32) -> usize {
         memchr::memrchr(b'\n', &self.text[..self[position].start as usize]).map_or(0, |at| at + 1)

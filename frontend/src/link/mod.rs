@@ -11,7 +11,7 @@ use pefacts_ir::{
     Diagnostic, Failure, FileId, Function, FunctionId, Global, GlobalId, Linkage, Program, SourceMap, Target, Types,
 };
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::records::Importer;
 use self::renumber::{Numbering, Renumberer};
@@ -40,10 +40,11 @@ pub(crate) fn link(
     let needed = resolve::needed(&units, &resolution, setup.map(|(unit, function)| (unit, Entity::Function(function))));
     number_symbols(&needed, &resolution, &mut numberings);
     share_retention(&mut units, &resolution);
+    let mut reported = FxHashSet::default();
     for (unit, numbering) in units.iter().zip(&numberings) {
         for warning in &unit.warnings {
             let warning = Diagnostic { span: numbering.span(warning.span), ..warning.clone() };
-            if !diagnostics.contains(&warning) {
+            if reported.insert((warning.span, warning.message.clone())) {
                 diagnostics.push(warning);
             }
         }

@@ -33,10 +33,11 @@ pub(super) fn construct(
     let mut aliases = Aliases::with_capacity(body.values.len());
     if !reads.is_empty() {
         let dominators = Dominators::new(&body, &predecessors);
+        let preorder = preorder(&order, &dominators);
         reads.sort_by_key(|read| read.local);
         writes.sort_by_key(|write| write.local);
         let mut merges = Vec::new();
-        let mut finder = MergeFinder::new(&order, &predecessors, &dominators);
+        let mut finder = MergeFinder::new(&order, &predecessors, &dominators, &preorder);
         for reads in reads.chunk_by(|one, other| one.local == other.local) {
             let local = reads[0].local;
             let writes =
@@ -56,9 +57,27 @@ pub(super) fn construct(
             undo: Vec::new(),
             undefined: vec![None; local_count],
         };
-        renamer.rename(&order, &dominators, [&merges, &reads, &writes], &mut aliases, |local| describe(local).0);
+        renamer.rename(&preorder, [&merges, &reads, &writes], &mut aliases, |local| describe(local).0);
     }
     tidy::tidy(body, &order, &predecessors, aliases, stand_in)
+}
+
+/// The dominator tree in preorder: each block with the index that follows the blocks which it dominates.
+fn preorder(order: &[Block], dominators: &Dominators) -> Vec<(Block, usize)> {
+    let mut subtrees = SecondaryMap::<Block, (usize, usize)>::with_default((0, 1));
+    for &block in order.iter().rev() {
+        if let Some(parent) = dominators.immediate(block) {
+            subtrees[block].0 = subtrees[parent].1;
+            subtrees[parent].1 += subtrees[block].1;
+        }
+    }
+    let mut preorder = vec![(Block::ENTRY, 0); order.len()];
+    for &block in order {
+        subtrees[block].0 += dominators.immediate(block).map_or(0, |parent| subtrees[parent].0);
+        let (index, size) = subtrees[block];
+        preorder[index] = (block, index + size);
+    }
+    preorder
 }
 
 /// Occurrences by their block, in their order within it.
@@ -85,13 +104,19 @@ struct Marks {
 
 struct MergeFinder<'a> {
     predecessors: &'a Predecessors,
+    dominators: &'a Dominators,
+    preorder: &'a [(Block, usize)],
+    /// Each block's index in `preorder`.
+    indices: SecondaryMap<Block, usize>,
     frontiers: SecondaryMap<Block, SmallVec<[Block; 4]>>,
     marks: SecondaryMap<Block, Marks>,
     pending: Vec<Block>,
 }
 
 impl<'a> MergeFinder<'a> {
-    fn new(order: &[Block], predecessors: &'a Predecessors, dominators: &Dominators) -> Self {
+    fn new(order: &[Block], predecessors: &'a Predecessors, dominators: &'a Dominators, preorder: &'a [(Block, usize)]) -> Self {
+        let mut indices = SecondaryMap::with_capacity(order.len());
+        preorder.iter().enumerate().for_each(|(index, &(block, _))| indices[block] = index);
         let mut frontiers = SecondaryMap::<Block, SmallVec<[Block; 4]>>::new();
         for &join in order.iter().filter(|&&block| predecessors[block].len() > 1) {
             for &predecessor in &predecessors[join] {
@@ -104,7 +129,7 @@ impl<'a> MergeFinder<'a> {
                 }
             }
         }
-        MergeFinder { predecessors, frontiers, marks: SecondaryMap::new(), pending: Vec::new() }
+        MergeFinder { predecessors, dominators, preorder, indices, frontiers, marks: SecondaryMap::new(), pending: Vec::new() }
     }
 
     /// The blocks that need a parameter for `local`.
@@ -127,14 +152,48 @@ impl<'a> MergeFinder<'a> {
         if joins.is_empty() {
             return joins;
         }
-        self.pending.extend(reads.iter().map(|read| read.block));
+        // Liveness leaps from each use to the definition that dominates it, so a long live range costs nothing more.
+        let definitions = self.nearest(writes.iter().map(|write| write.block).chain(joins.iter().copied()));
+        for &Occurrence { block, .. } in reads {
+            if self.marks[block].is_frontier == this {
+                self.make_live(block, local);
+            } else {
+                self.pending.extend(self.dominators.immediate(block));
+            }
+        }
         while let Some(block) = self.pending.pop() {
-            if std::mem::replace(&mut self.marks[block].is_live, this) != this {
-                self.pending.extend(self.predecessors[block].iter().filter(|&&it| self.marks[it].writes != this));
+            let nearest = definitions[definitions.partition_point(|&(from, _)| from <= self.indices[block]) - 1].1;
+            if let Some(join) = nearest.filter(|&it| self.marks[it].writes != this) {
+                self.make_live(join, local);
             }
         }
         joins.retain(|&join| self.marks[join].is_live == this);
         joins
+    }
+
+    /// The local's value is then needed at the end of each predecessor.
+    fn make_live(&mut self, join: Block, local: LocalId) {
+        if self.marks[join].is_live.replace(local) != Some(local) {
+            self.pending.extend(&self.predecessors[join]);
+        }
+    }
+
+    /// From each of some indices in `preorder` on, which of `blocks` is the nearest dominator.
+    fn nearest(&self, blocks: impl Iterator<Item = Block>) -> Vec<(usize, Option<Block>)> {
+        let mut starts: Vec<usize> = blocks.map(|block| self.indices[block]).chain([usize::MAX]).collect();
+        starts.sort_unstable();
+        starts.dedup();
+        let (mut nearest, mut open) = (vec![(0, None)], Vec::<(Block, usize)>::new());
+        for start in starts {
+            while let Some((_, end)) = open.pop_if(|(_, end)| *end <= start) {
+                nearest.push((end, open.last().map(|&(block, _)| block)));
+            }
+            if let Some(&subtree) = self.preorder.get(start) {
+                open.push(subtree);
+                nearest.push((start, Some(subtree.0)));
+            }
+        }
+        nearest
     }
 }
 
@@ -168,23 +227,20 @@ impl Renamer<'_> {
     /// Walks the dominator tree, resolving the reads and passing arguments to the new parameters.
     fn rename(
         &mut self,
-        order: &[Block],
-        dominators: &Dominators,
+        preorder: &[(Block, usize)],
         [merges, reads, writes]: [&ByBlock; 3],
         aliases: &mut Aliases,
         type_of: impl Fn(LocalId) -> TypeId,
     ) {
-        let mut children = SecondaryMap::<Block, SmallVec<[Block; 4]>>::with_capacity(self.body.blocks.len());
-        for &block in order {
-            if let Some(parent) = dominators.immediate(block) {
-                children[parent].push(block);
+        // The blocks that dominate this one: where each one's subtree ends, and how much there was to undo before it.
+        let mut open: Vec<(usize, usize)> = Vec::new();
+        for (index, &(block, end)) in preorder.iter().enumerate() {
+            while let Some((_, undo_length)) = open.pop_if(|(end, _)| *end <= index) {
+                for (local, value) in self.undo.drain(undo_length..).rev() {
+                    self.current[local.index()] = value;
+                }
             }
-        }
-        let mut pending = vec![(Block::ENTRY, 0)];
-        while let Some((block, undo_length)) = pending.pop() {
-            for (local, value) in self.undo.drain(undo_length..).rev() {
-                self.current[local.index()] = value;
-            }
+            open.push((end, self.undo.len()));
             merges.of(block).for_each(|merge| self.set(merge));
             for read in reads.of(block) {
                 aliases[read.value] = Some(self.get(read.local, &type_of));
@@ -195,7 +251,6 @@ impl Renamer<'_> {
                 edge.arguments.extend(merges.of(edge.target).map(|merge| self.get(merge.local, &type_of)));
             }
             self.body.blocks[block].terminator = terminator;
-            pending.extend(children[block].iter().map(|&child| (child, self.undo.len())));
         }
     }
 }

@@ -48,8 +48,10 @@ impl Lowering<'_> {
             let (mut batch, mut tokens) = (Vec::from_iter(setup), 0);
             while let Some(function) = checker.next_function() {
                 tokens += function.run.len();
+                // Each batch aligns whole lines, and one line may hold all the functions.
+                let is_full = tokens >= BATCH_TOKENS && !self.stream.continues_line(function.run.end);
                 batch.push(function);
-                if tokens < BATCH_TOKENS {
+                if !is_full {
                     continue;
                 }
                 let (full, waiting, lower_batch) = (std::mem::take(&mut batch), &waiting, &lower_batch);

@@ -4,7 +4,7 @@ use cranelift_entity::EntityRef;
 use pefacts_ir::{Diagnostic, Failure, SourceMap, Span};
 
 use crate::check::{Fault, Skipped};
-use crate::lex::stream::{BracketFault, Run, Stream};
+use crate::lex::stream::{BracketFault, Pragma, Run, Stream};
 use crate::origin::{Aligner, Files};
 
 pub(super) struct Judge<'a> {
@@ -46,6 +46,15 @@ impl Judge<'_> {
         // The compiler explains syntax better, but only we suggest names.
         let is_better = line(&theirs).is_none() || line(&ours) == line(&theirs) && ours.diagnostic.help.is_some();
         Err(if is_better { ours } else { theirs })
+    }
+
+    /// Without its directives an OpenMP program is a sequential one, which is what we read.
+    pub fn ignored_parallelism(&self) -> Option<Diagnostic> {
+        self.stream.predefined("_OPENMP")?;
+        let is_parallel = |pragma: &&Pragma| pragma.text.starts_with(b"omp ") && !self.stream.in_system_header(pragma.position);
+        let position = self.stream.pragmas.iter().find(is_parallel)?.position.min(self.stream.end().checked_sub(1)?);
+        let span = Aligner::new(self.stream, self.files).span(Run::single(position));
+        Some(Diagnostic::warning("OpenMP directives are ignored: this code is read as sequential").at(span))
     }
 
     pub fn refusal(&self, fault: &Fault) -> Failure {

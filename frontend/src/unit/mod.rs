@@ -110,7 +110,8 @@ impl<'a> Split<'a> {
 
         let Checker { symbols, assembly, skipped, record_names, .. } = checker;
         let judge = Judge { stream, files };
-        let warnings = judge.warnings(skipped)?;
+        let mut warnings = judge.warnings(skipped)?;
+        warnings.extend(judge.ignored_parallelism());
         let setup = setup.map_err(|fault| judge.refusal(&fault))?;
         Ok(Unit {
             path: self.path(),
