@@ -83,6 +83,9 @@ impl Platform {
             has_excess_precision: matches!(number("__FLT_EVAL_METHOD__"), Some(1 | 2)),
             is_clang,
         };
+        let packs = job.feature("pack-struct") == Some(true);
+        let pack_limit =
+            job.flags.iter().rev().find_map(|flag| flag.strip_prefix("-fpack-struct=")?.parse::<u64>().ok());
         Ok(Platform {
             target,
             wide_character: match stream.predefined("__WCHAR_TYPE__").unwrap_or("int") {
@@ -95,8 +98,8 @@ impl Platform {
             short_enums: job.feature("short-enums").unwrap_or(number("__ARM_SIZEOF_MINIMAL_ENUM") == Some(1)),
             unsigned_bit_fields: !is_clang && job.feature("unsigned-bitfields") == Some(true),
             unnamed_bit_fields_align: is_arm,
-            pack_all: job.feature("pack-struct") == Some(true),
-            default_pack: job.flags.iter().rev().find_map(|flag| flag.strip_prefix("-fpack-struct=")?.parse().ok()),
+            pack_all: packs && !is_clang,
+            default_pack: pack_limit.filter(|it| it.is_power_of_two()).or((packs && is_clang).then_some(1)),
             named_anonymous_members: job.feature("ms-extensions").or(job.feature("plan9-extensions")) == Some(true),
             gnu89_inline: defined("__GNUC_GNU_INLINE__"),
             single_precision_constants: !is_clang && job.feature("single-precision-constant") == Some(true),

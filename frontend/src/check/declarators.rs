@@ -35,7 +35,8 @@ impl Checker<'_> {
     pub(super) fn limit_type(&mut self, ty: TypeId, run: Run) -> Checked<()> {
         let TypeMeasure { depth, parts } = self.measure_type(ty);
         if depth > MAX_TYPE_DEPTH || parts > MAX_TYPE_PARTS {
-            let message = format!("this type is more than {MAX_TYPE_DEPTH} levels deep, or has more than {MAX_TYPE_PARTS} parts");
+            let message =
+                format!("this type is more than {MAX_TYPE_DEPTH} levels deep, or has more than {MAX_TYPE_PARTS} parts");
             return past_limit(run, message);
         }
         Ok(())

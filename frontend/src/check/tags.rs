@@ -228,6 +228,13 @@ impl Checker<'_> {
                 );
                 self.read_attributes(width.end, &mut declared.attributes)?;
                 bit_width = Some(self.bit_width(width, declared.ty)?);
+                // In GCC `-fpack-struct=N`, unlike the pragma, also limits how far a bit-field of no width aligns.
+                if let Some(most) =
+                    self.platform.default_pack.filter(|_| bit_width == Some(0) && !self.types.target.is_clang)
+                    && self.align_of(declared.ty, run)? > most
+                {
+                    declared.ty = self.integer_of_size(most, true);
+                }
                 if self.platform.unsigned_bit_fields && self.stream.find(base, Kind::Signed).is_none() {
                     declared.ty = self.qualify(self.unsigned_of(declared.ty), self.types.qualifiers(declared.ty));
                 }

@@ -125,6 +125,7 @@ pub(super) fn for_preprocessing(words: Vec<String>) -> Vec<String> {
 }
 
 fn is_dropped(word: &str) -> bool {
-    let is_source = !word.starts_with('-') && word.rsplit_once('.').is_some_and(|(_, end)| SOURCE_EXTENSIONS.contains(&end));
+    let is_source =
+        !word.starts_with('-') && word.rsplit_once('.').is_some_and(|(_, end)| SOURCE_EXTENSIONS.contains(&end));
     is_source || DROPPED.contains(&word) || DROPPED_PREFIXES.iter().any(|prefix| word.starts_with(prefix))
 }

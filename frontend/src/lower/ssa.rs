@@ -114,7 +114,12 @@ struct MergeFinder<'a> {
 }
 
 impl<'a> MergeFinder<'a> {
-    fn new(order: &[Block], predecessors: &'a Predecessors, dominators: &'a Dominators, preorder: &'a [(Block, usize)]) -> Self {
+    fn new(
+        order: &[Block],
+        predecessors: &'a Predecessors,
+        dominators: &'a Dominators,
+        preorder: &'a [(Block, usize)],
+    ) -> Self {
         let mut indices = SecondaryMap::with_capacity(order.len());
         preorder.iter().enumerate().for_each(|(index, &(block, _))| indices[block] = index);
         let mut frontiers = SecondaryMap::<Block, SmallVec<[Block; 4]>>::new();
@@ -129,7 +134,15 @@ impl<'a> MergeFinder<'a> {
                 }
             }
         }
-        MergeFinder { predecessors, dominators, preorder, indices, frontiers, marks: SecondaryMap::new(), pending: Vec::new() }
+        MergeFinder {
+            predecessors,
+            dominators,
+            preorder,
+            indices,
+            frontiers,
+            marks: SecondaryMap::new(),
+            pending: Vec::new(),
+        }
     }
 
     /// The blocks that need a parameter for `local`.

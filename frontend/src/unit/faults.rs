@@ -51,7 +51,8 @@ impl Judge<'_> {
     /// Without its directives an OpenMP program is a sequential one, which is what we read.
     pub fn ignored_parallelism(&self) -> Option<Diagnostic> {
         self.stream.predefined("_OPENMP")?;
-        let is_parallel = |pragma: &&Pragma| pragma.text.starts_with(b"omp ") && !self.stream.in_system_header(pragma.position);
+        let is_parallel =
+            |pragma: &&Pragma| pragma.text.starts_with(b"omp ") && !self.stream.in_system_header(pragma.position);
         let position = self.stream.pragmas.iter().find(is_parallel)?.position.min(self.stream.end().checked_sub(1)?);
         let span = Aligner::new(self.stream, self.files).span(Run::single(position));
         Some(Diagnostic::warning("OpenMP directives are ignored: this code is read as sequential").at(span))
