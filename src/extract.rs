@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::PathBuf;
 
-use pefacts_facts::{Facts, folder};
+use pefacts_facts::{Facts, Statements, folder};
 use pefacts_ir::libc::Library;
 use pefacts_ir::{Diagnostic, Failure};
 
+use crate::analyze::clones::Written;
 use crate::input::Input;
 
 #[derive(clap::Args)]
@@ -42,11 +43,19 @@ impl Libraries {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let facts = from_source(&arguments.input, &arguments.libraries)?;
-    folder::write(&arguments.output, &[&facts])?;
+    let (facts, statements) = with_statements(&arguments.input, &arguments.libraries)?;
+    folder::write(&arguments.output, &[&facts, &statements])?;
     // The process is about to end, which frees memory faster.
-    std::mem::forget(facts);
+    std::mem::forget((facts, statements));
     Ok(())
+}
+
+/// The facts, and the statements of the source as written.
+pub fn with_statements(input: &Input, libraries: &Libraries) -> Result<(Facts, Statements), Failure> {
+    let (facts, written) = rayon::join(|| from_source(input, libraries), || Written::read(input));
+    let mut facts = facts?;
+    let statements = written?.into_rows(&mut facts.files, &mut facts.source_lines);
+    Ok((facts, statements))
 }
 
 pub fn from_source(input: &Input, libraries: &Libraries) -> Result<Facts, Failure> {

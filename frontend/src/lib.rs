@@ -24,6 +24,7 @@ mod symbols;
 mod syntax;
 pub mod tree;
 mod unit;
+pub mod written;
 
 use std::path::PathBuf;
 

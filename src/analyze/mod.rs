@@ -1,11 +1,12 @@
 //! `pefacts analyze`: runs the chosen analyses, then exports their tables or reports on them.
 
 mod binding_times;
+pub mod clones;
 
 use std::path::PathBuf;
 
 use pefacts_analyses::{points_to, side_effects};
-use pefacts_facts::{Facts, Lookup, Tables, folder};
+use pefacts_facts::{Facts, Lookup, Statements, Tables, folder};
 use pefacts_ir::Failure;
 use pefacts_ir::libc::Library;
 
@@ -13,6 +14,7 @@ use crate::extract::{self, Libraries};
 use crate::input::Input;
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("with_page").args(["bta", "clones"]).multiple(true))]
 pub struct Arguments {
     #[command(flatten)]
     input: Input,
@@ -27,35 +29,52 @@ pub struct Arguments {
     /// Write the facts and the results to this folder
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
+    /// Write the binding times or the clones as one page; with both, the clones go to NAME.clones.html
+    #[arg(long, value_name = "FILE", requires = "with_page")]
+    html: Option<PathBuf>,
     #[command(flatten)]
     binding_times: binding_times::Options,
+    #[command(flatten)]
+    clones: clones::Options,
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let facts = load(arguments)?;
+    let (html, output) = (arguments.html.as_deref(), arguments.output.as_deref());
+    if arguments.clones.clones && !(arguments.points_to || arguments.side_effects || arguments.binding_times.bta) {
+        return clones::run_alone(&arguments.input, &arguments.clones, html, output);
+    }
+    let (facts, statements) = load(arguments)?;
+    let clones = clones::run_beside(&facts, &statements, &arguments.clones, html, arguments.binding_times.bta)?;
+    let mut others: Vec<&dyn Tables> = vec![&statements];
+    others.extend(clones.iter().map(|tables| tables as &dyn Tables));
     let lookup = Lookup::new(&facts);
     if arguments.binding_times.bta {
-        return binding_times::run(&lookup, &arguments.binding_times, arguments.output.as_deref());
+        return binding_times::run(&lookup, &arguments.binding_times, html, output, &others);
     }
     let solution = points_to::solve(&lookup, None);
     let (points_to, side_effects) =
         rayon::join(|| solution.tables(), || arguments.side_effects.then(|| side_effects::analyze(&solution)));
     let mut groups: Vec<&dyn Tables> = vec![&facts, &points_to];
     groups.extend(side_effects.iter().map(|tables| tables as &dyn Tables));
-    if let Some(output) = &arguments.output {
+    groups.extend(others);
+    if let Some(output) = output {
         folder::write(output, &groups)?;
     }
     Ok(())
 }
 
 /// From C, or from a folder that `extract` wrote.
-fn load(arguments: &Arguments) -> Result<Facts, Failure> {
+fn load(arguments: &Arguments) -> Result<(Facts, Statements), Failure> {
+    let needs_statements = arguments.clones.clones || arguments.output.is_some();
     match &arguments.input.paths[..] {
         [path] if folder::holds_facts(path) => {
+            clones::refuse_only_source(path)?;
             let mut facts = folder::read_facts(path)?;
             pefacts_facts::describe_library(&mut facts, &arguments.libraries.add_to(Library::default())?);
-            Ok(facts)
+            let statements = if needs_statements { folder::read(path, &[&facts])? } else { Statements::default() };
+            Ok((facts, statements))
         }
-        _ => extract::from_source(&arguments.input, &arguments.libraries),
+        _ if needs_statements => extract::with_statements(&arguments.input, &arguments.libraries),
+        _ => Ok((extract::from_source(&arguments.input, &arguments.libraries)?, Statements::default())),
     }
 }

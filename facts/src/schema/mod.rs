@@ -1,12 +1,14 @@
 //! Every relation, given or derived. Each file declares one group of them.
 
 mod binding_times;
+mod clones;
 mod points_to;
 mod program;
 mod side_effects;
 mod words;
 
 pub use binding_times::*;
+pub use clones::*;
 pub use points_to::*;
 pub use program::*;
 pub use side_effects::*;
@@ -18,10 +20,12 @@ use crate::Tables;
 pub fn all_groups() -> Vec<Box<dyn Tables>> {
     vec![
         Box::new(Facts::default()),
+        Box::new(Statements::default()),
         Box::new(PointsTo::default()),
         Box::new(SideEffects::default()),
         Box::new(BindingTimes::default()),
         Box::new(SourceTimes::default()),
+        Box::new(Clones::default()),
     ]
 }
 

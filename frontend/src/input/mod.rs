@@ -59,7 +59,7 @@ pub(crate) fn collect(options: &Options) -> Result<Inputs, Diagnostic> {
     for path in &options.inputs {
         let metadata = fs::metadata(path).map_err(|error| unreadable(path, &error))?;
         if metadata.is_dir() {
-            inputs.jobs.extend(files_in(path)?.into_iter().map(plain));
+            inputs.jobs.extend(files_in(path, is_unit)?.into_iter().map(plain));
         } else if path.extension().is_some_and(|extension| extension == "json") {
             let folder = canonical(here.join(path).parent().unwrap_or(&here));
             inputs.jobs.extend(database::read(path, &folder, &mut inputs.warnings)?);
@@ -119,8 +119,13 @@ pub(crate) fn canonical(path: &Path) -> PathBuf {
     fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
 }
 
-/// The C files under a folder, sorted, apart from hidden ones and a `.i` that stands beside its `.c`.
-fn files_in(folder: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
+/// A C file, apart from a `.i` that stands beside its `.c`.
+fn is_unit(path: &Path) -> bool {
+    is_c(path) && (path == path.with_extension("c") || !path.with_extension("c").exists())
+}
+
+/// The wanted files under a folder, sorted, apart from hidden ones.
+pub(crate) fn files_in(folder: &Path, is_wanted: fn(&Path) -> bool) -> Result<Vec<PathBuf>, Diagnostic> {
     let mut files = Vec::new();
     let mut folders = vec![folder.to_owned()];
     while let Some(folder) = folders.pop() {
@@ -133,7 +138,7 @@ fn files_in(folder: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
             // A link to a folder is not followed, since it may form a cycle.
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 folders.push(path);
-            } else if is_c(&path) && (path == path.with_extension("c") || !path.with_extension("c").exists()) {
+            } else if is_wanted(&path) {
                 files.push(path);
             }
         }

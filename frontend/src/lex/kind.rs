@@ -43,6 +43,11 @@ impl Kind {
         matches!(self, Kind::RightParen | Kind::RightBracket | Kind::RightBrace)
     }
 
+    /// A keyword that starts or continues a statement.
+    pub(crate) fn is_control(self) -> bool {
+        (Kind::Break as u8..=Kind::While as u8).contains(&(self as u8))
+    }
+
     /// A storage class or function specifier.
     pub(crate) fn is_storage(self) -> bool {
         (Kind::Typedef as u8..=Kind::Noreturn as u8).contains(&(self as u8))

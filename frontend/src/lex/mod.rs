@@ -1,6 +1,6 @@
 //! From bytes to tokens, for original source text and for the preprocessor's output alike.
 
-mod kind;
+pub(crate) mod kind;
 pub(crate) mod literal;
 pub(crate) mod macros;
 mod scanner;

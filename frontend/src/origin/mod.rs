@@ -12,7 +12,7 @@ use std::sync::{Arc, OnceLock};
 use expand::{Cursor, Expander, Input, Piece};
 use pefacts_ir::{FileId, Position, Span};
 use smallvec::SmallVec;
-pub(crate) use sources::{Original, Sources};
+pub(crate) use sources::{Original, Sources, Written};
 
 use crate::input::Job;
 use crate::lex::Kind;

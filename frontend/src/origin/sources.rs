@@ -15,7 +15,7 @@ use crate::lex::{Lexeme, Scanner};
 
 /// A token of an original file, and the line that it starts on.
 #[derive(Clone, Copy)]
-pub(super) struct Written {
+pub(crate) struct Written {
     pub lexeme: Lexeme,
     pub line: u32,
 }
@@ -23,7 +23,7 @@ pub(super) struct Written {
 pub(crate) struct Original {
     /// The name that users see, which also identifies the file.
     pub path: String,
-    pub(super) text: Vec<u8>,
+    pub text: Vec<u8>,
     line_starts: Vec<u32>,
     tokens: Vec<Written>,
 }
@@ -67,11 +67,11 @@ impl Original {
     }
 
     /// The tokens from the start of that line to the end of the file.
-    pub(super) fn tokens_from(&self, line: u32) -> &[Written] {
+    pub fn tokens_from(&self, line: u32) -> &[Written] {
         &self.tokens[self.tokens.partition_point(|token| token.line < line)..]
     }
 
-    pub(super) fn extent(&self, token: Written) -> (Position, Position) {
+    pub fn extent(&self, token: Written) -> (Position, Position) {
         let position =
             |line: u32, offset: u32| Position { line, column: offset - self.line_starts[line as usize - 1] + 1 };
         let spliced =

@@ -5,7 +5,7 @@ mod page;
 mod terminal;
 mod why;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use pefacts_analyses::binding_times::{self, Analysis, Names};
 use pefacts_analyses::{points_to, side_effects};
@@ -35,9 +35,6 @@ pub struct Options {
     /// Print the shortest chain of causes that makes this expression dynamic
     #[arg(long, value_name = "FILE:LINE[:COLUMN]", requires = "bta")]
     why: Option<why::Question>,
-    /// Write one page that shows every context, and why each dynamic expression is dynamic
-    #[arg(long, value_name = "FILE", requires = "bta")]
-    html: Option<PathBuf>,
 }
 
 /// What the reports are made from.
@@ -50,7 +47,13 @@ struct Report<'a> {
 }
 
 /// The source is printed unless another form of the result is asked for.
-pub fn run(lookup: &Lookup, options: &Options, folder: Option<&Path>) -> Result<(), Failure> {
+pub fn run(
+    lookup: &Lookup,
+    options: &Options,
+    html: Option<&Path>,
+    folder: Option<&Path>,
+    others: &[&dyn Tables],
+) -> Result<(), Failure> {
     let facts = lookup.facts;
     let Options { statics, dynamics, keys, .. } = options;
     let names = Names { entry: options.entry.as_deref().unwrap_or("main"), statics, dynamics, keys };
@@ -62,15 +65,16 @@ pub fn run(lookup: &Lookup, options: &Options, folder: Option<&Path>) -> Result<
     let report = Report { lookup, facts, analysis: &analysis, tables: &analysis.tables };
 
     let answer = options.why.as_ref().map(|question| why::answer(report, question)).transpose().map_err(refuse)?;
-    if let Some(path) = &options.html {
+    if let Some(path) = html {
         output::write(Some(path), page::render(report).as_bytes())?;
     }
     if let Some(folder) = folder {
-        folder::write(folder, &[facts, &points_to, &side_effects, &analysis.tables, &analysis.source_times()])?;
+        let own: [&dyn Tables; _] = [facts, &points_to, &side_effects, &analysis.tables, &analysis.source_times()];
+        folder::write(folder, &[&own[..], others].concat())?;
     }
     match answer {
         Some(answer) => output::write(None, answer.as_bytes()),
-        None if folder.is_none() && options.html.is_none() => output::write(None, terminal::render(report).as_bytes()),
+        None if folder.is_none() && html.is_none() => output::write(None, terminal::render(report).as_bytes()),
         None => {
             anstream::eprint!("{}", terminal::bound_note(report));
             Ok(())

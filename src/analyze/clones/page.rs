@@ -1,0 +1,143 @@
+//! One HTML page, with no script: each class with its members side by side and their differences marked.
+
+use std::fmt::Write;
+
+use pefacts_facts::{CloneClassRow, CloneGenericRow, CloneMemberRow};
+use pefacts_frontend::{Kind, Lexeme, Scanner};
+use rayon::prelude::*;
+use similar::{Algorithm, DiffTag, capture_diff_slices};
+
+use super::excerpt::Excerpt;
+use super::{Report, adjective, describe_class, describe_member, generic};
+
+const TEMPLATE: &str = include_str!("page.html");
+/// These keep the page to a size that browsers open.
+const MOST_CLASSES: usize = 2000;
+const MOST_SIDE_BY_SIDE: usize = 8;
+const MOST_LISTED: usize = 200;
+
+/// How a token differs from the member that it is compared with.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Mark {
+    Same,
+    Renamed,
+    Edited,
+}
+
+struct Side {
+    excerpt: Excerpt,
+    tokens: Vec<Lexeme>,
+}
+
+pub fn render(report: Report) -> String {
+    let classes = &report.clones.clone_classes;
+    let mut body: String = classes.par_iter().take(MOST_CLASSES).map(|class| section(report, class)).collect();
+    body.push_str(&left_out(classes.len(), MOST_CLASSES, "clone_classes"));
+    TEMPLATE.replacen("<!-- totals -->", &report.totals(), 1).replacen("<!-- classes -->", &body, 1)
+}
+
+fn escape(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;")
+}
+
+fn left_out(count: usize, shown: usize, table: &str) -> String {
+    if count <= shown {
+        return String::new();
+    }
+    format!("<p class=faint>{} more are in <code>{table}.tsv</code>.</p>\n", count - shown)
+}
+
+fn title(report: Report, member: &CloneMemberRow) -> String {
+    format!("<b>{}</b> {}", escape(&report.place(member)), escape(&describe_member(member)))
+}
+
+fn section(report: Report, class: &CloneClassRow) -> String {
+    let (members, generics, number) = (report.members(class.id), report.generics(class.id), class.id.as_u32());
+    let mut names: Vec<&str> = members.iter().take(MOST_SIDE_BY_SIDE).map(|member| member.function.as_str()).collect();
+    names.dedup();
+    let mut html = format!(
+        "<details id=class-{number} class=\"{}{}\"{}><summary><b>{number}</b> {}{} <code class=faint>{}</code></summary>\n<div class=members>",
+        adjective(class.ty),
+        if generics.is_empty() { "" } else { " generic" },
+        if number == 0 { " open" } else { "" },
+        describe_class(class),
+        if generics.is_empty() { "" } else { " <mark class=parameter>generic</mark>" },
+        escape(&names.join(", ")),
+    );
+    let side = |member| {
+        let excerpt = Excerpt::new(report, member);
+        Side { tokens: Scanner::new(&excerpt.text).collect(), excerpt }
+    };
+    let sides: Vec<Side> = members.iter().take(MOST_SIDE_BY_SIDE).map(side).collect();
+    let mut marks: Vec<Vec<Mark>> = sides[1..].iter().map(|side| compare(side, &sides[0])).collect();
+    marks.insert(0, compare(&sides[0], &sides[1]));
+    for ((member, side), marks) in members.iter().zip(&sides).zip(marks) {
+        let numbers: String = side.excerpt.lines.iter().map(|(number, _)| format!("{number}\n")).collect();
+        let code = marked(side, &marks);
+        let _ = writeln!(
+            html,
+            "<section><h3>{}</h3><div class=code><pre class=numbers>{numbers}</pre><pre>{code}</pre></div></section>",
+            title(report, member)
+        );
+    }
+    html.push_str("</div>");
+    for member in members.iter().take(MOST_LISTED).skip(MOST_SIDE_BY_SIDE) {
+        let _ = writeln!(html, "<p>{}</p>", title(report, member));
+    }
+    html.push_str(&left_out(members.len(), MOST_LISTED, "clone_members"));
+    html.extend(generics.iter().take(MOST_SIDE_BY_SIDE).map(|it| generic_section(report, it)));
+    html + &left_out(generics.len(), MOST_SIDE_BY_SIDE, "clone_generics") + "</details>\n"
+}
+
+fn generic_section(report: Report, row: &CloneGenericRow) -> String {
+    let piece = |piece: generic::Piece| match escape(&piece.text) {
+        text if piece.is_parameter => format!("<mark class=parameter>{text}</mark>"),
+        text => text,
+    };
+    let code: String = generic::definition(report, row).into_iter().flatten().map(piece).collect();
+    let calls = generic::specializations(report, row);
+    let call = |(member, call): &(&CloneMemberRow, String)| {
+        format!("<p>{}<br><code>= {}</code></p>", title(report, member), escape(call))
+    };
+    format!(
+        "<div class=members><section><h3>As one generic function</h3><div class=code><pre>{code}</pre></div></section>\
+         <section><h3>Its specializations</h3>{}{}</section></div>\n",
+        calls.iter().take(MOST_LISTED).map(call).collect::<String>(),
+        left_out(calls.len(), MOST_LISTED, "clone_arguments"),
+    )
+}
+
+/// A mark for each token of `side`.
+fn compare(side: &Side, other: &Side) -> Vec<Mark> {
+    let [own_texts, other_texts] =
+        [side, other].map(|it| it.tokens.iter().map(|token| &it.excerpt.text[token.range()]).collect::<Vec<_>>());
+    let mut marks = vec![Mark::Same; side.tokens.len()];
+    for change in capture_diff_slices(Algorithm::Myers, &own_texts, &other_texts) {
+        let (tag, own, others) = change.as_tag_tuple();
+        let kind = |token: &Lexeme| token.kind;
+        let is_renaming = side.tokens[own.clone()].iter().map(kind).eq(other.tokens[others].iter().map(kind));
+        if tag != DiffTag::Equal {
+            marks[own].fill(if is_renaming { Mark::Renamed } else { Mark::Edited });
+        }
+    }
+    marks
+}
+
+fn marked(side: &Side, marks: &[Mark]) -> String {
+    let text =
+        |start: u32, end: u32| escape(&String::from_utf8_lossy(&side.excerpt.text[start as usize..end as usize]));
+    let tokens: Vec<(&Lexeme, &Mark)> = side.tokens.iter().zip(marks).collect();
+    let is_one_stretch = |a: &(&Lexeme, &Mark), b: &(&Lexeme, &Mark)| {
+        a.1 == b.1
+            && a.0.kind != Kind::Directive
+            && !side.excerpt.text[a.0.end as usize..b.0.start as usize].contains(&b'\n')
+    };
+    let (mut html, mut done) = (String::new(), 0);
+    for stretch in tokens.chunk_by(is_one_stretch).filter(|stretch| *stretch[0].1 != Mark::Same) {
+        let (start, end) = (stretch[0].0.start, stretch[stretch.len() - 1].0.end);
+        let class = if *stretch[0].1 == Mark::Renamed { "name" } else { "edit" };
+        let _ = write!(html, "{}<mark class={class}>{}</mark>", text(done, start), text(start, end));
+        done = end;
+    }
+    html + &text(done, side.excerpt.text.len() as u32)
+}
