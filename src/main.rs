@@ -4,6 +4,7 @@ mod analyze;
 mod diagnostics;
 mod extract;
 mod input;
+mod link_flags;
 mod output;
 mod print;
 mod specialize;
@@ -33,6 +34,8 @@ enum Command {
     Analyze(analyze::Arguments),
     /// Make a version of a function for known values of some of its inputs
     Specialize(Box<specialize::Arguments>),
+    /// Print the flags that link a program with the run-time library
+    LinkFlags,
     /// Print a program as C, as IR, or as a graph
     Print(print::Arguments),
 }
@@ -57,6 +60,7 @@ fn run(command_line: CommandLine) -> Result<(), Failure> {
         Command::Extract(arguments) => extract::run(&arguments),
         Command::Analyze(arguments) => analyze::run(&arguments),
         Command::Specialize(arguments) => specialize::run(*arguments),
+        Command::LinkFlags => link_flags::run(),
         Command::Print(arguments) => print::run(&arguments),
     })
 }

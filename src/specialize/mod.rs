@@ -3,9 +3,10 @@
 mod header;
 mod options;
 mod request;
+mod runtime;
 mod verify;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use pefacts_analyses::binding_times::{self, Names};
 use pefacts_analyses::{points_to, side_effects};
@@ -38,9 +39,11 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let Arguments { input, libraries, mut options, case, output } = arguments;
+    let on_command_line = options.statics.len();
     if let Some(case) = &case {
         options.add_case(case)?;
     }
+    runtime::settle_options(&mut options, on_command_line)?;
     let entry = options
         .entry
         .as_deref()
@@ -53,12 +56,18 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let appendix = (!statics.is_empty()).then(|| Appendix { unit_defining: entry.to_owned(), statics });
     let program = input::load(&pefacts_frontend::Options { appendix, ..input.options() })?;
 
-    let text = specialize(&program, &library, entry, &options)
+    let text = specialize(&program, &library, entry, &options, output.as_deref())
         .map_err(|error| error.into_failure((*program.sources).clone()))?;
     output::write(output.as_deref(), text.as_bytes())
 }
 
-fn specialize(program: &Program, library: &Library, entry: &str, options: &Options) -> Result<String, Diagnostic> {
+fn specialize(
+    program: &Program,
+    library: &Library,
+    entry: &str,
+    options: &Options,
+    output: Option<&Path>,
+) -> Result<String, Diagnostic> {
     let facts = pefacts_facts::extract(program, library);
     let lookup = Lookup::new(&facts);
     let world = request::world(options, entry)?;
@@ -74,6 +83,10 @@ fn specialize(program: &Program, library: &Library, entry: &str, options: &Optio
         StrategyName::Online => Default::default(),
         _ => binding_times::analyze(&lookup, &points_to, &side_effects, &names).tables,
     };
+    if options.runtime {
+        let tables = pefacts_image::Tables::new(&facts, points_to, side_effects, tables);
+        return runtime::generate(program, library, options, request, tables, output);
+    }
     let annotations = Annotations::new(&facts, &points_to, &tables);
     let strategy: Box<dyn Strategy> = match strategy_name {
         StrategyName::Offline => Box::new(Offline(annotations)),

@@ -71,6 +71,15 @@ pub struct Options {
     /// Verify with this C program, which calls the residual entry and prints the results, and any arguments for it
     #[arg(long, value_name = "'FILE.c ARG...'")]
     pub driver: Option<String>,
+    /// Make a specializer that gets the static values while the program runs. `--static` then takes names alone
+    #[arg(long)]
+    pub runtime: bool,
+    /// With `--runtime`: what makes the machine code [default: jit]
+    #[arg(long)]
+    pub backend: Option<super::runtime::BackendName>,
+    /// With `--runtime`: also write a header for the specializer's callers
+    #[arg(long, value_name = "FILE")]
+    pub header: Option<PathBuf>,
 
     /// What a benchmark workload says of itself.
     #[arg(skip)]
@@ -138,6 +147,9 @@ impl Options {
         self.entry = self.entry.take().or(case.entry);
         self.name = self.name.take().or(case.name);
         self.strategy = self.strategy.or(case.strategy);
+        self.runtime |= case.runtime;
+        self.backend = self.backend.or(case.backend);
+        self.header = self.header.take().or(case.header.map(beside_case));
         self.whole_program |= case.whole_program;
         self.guard |= case.guard;
         self.verify |= case.verify;

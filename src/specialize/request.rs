@@ -46,6 +46,9 @@ pub fn build(
         options.statics.iter().map(|it| split_assignment(it)).filter(|(_, expression)| expression.is_none())
     {
         let global = names.root.static_globals.iter().find(|&&global| program.globals[global].symbol.name == name);
+        if options.runtime && global.is_none() {
+            continue;
+        }
         let help = format!("write `--static {name}=EXPR`; only a whole global can keep the value that it has");
         request.static_globals.push(
             *global.ok_or_else(|| Diagnostic::error(format!("`{name}` has no value")).at(symbol.span).help(help))?,

@@ -1,0 +1,91 @@
+//! Library functions that are an instruction or a few, as they are for a C compiler.
+
+use cranelift_codegen::ir::condcodes::FloatCC;
+use cranelift_codegen::ir::{self, BlockArg, InstBuilder};
+use pefacts_ir::libc::plain_name;
+use pefacts_ir::{FunctionId, Op, Value};
+use pefacts_specializer::Symbol;
+
+use super::calls::direct_callee;
+use super::lowering::{Frame, Lowering, machine_type};
+
+impl<'a> Lowering<'a, '_> {
+    /// The name of a function that is the compiler's or the C library's, and not the program's own.
+    fn library_name(&self, function: FunctionId) -> Option<&'a str> {
+        let unit = self.unit;
+        let &Symbol::Function(origin) = unit.origins.get(&Symbol::Function(function))? else { return None };
+        let function = &unit.jit.source.functions[origin];
+        let is_builtin = function.traits.is_builtin && function.body.is_none();
+        (is_builtin || unit.jit.library.of(function).is_some()).then(|| plain_name(&function.symbol.name))
+    }
+
+    /// The result of a call that needs none.
+    pub fn intrinsic(&mut self, frame: &Frame, instruction: Value) -> Option<ir::Value> {
+        let name = self.library_name(direct_callee(frame.body, instruction)?)?;
+        let Op::Call(call) = frame.body.op(instruction) else { return None };
+        let is_pointer = |value| self.types.is_pointer(frame.body.ty(value));
+        match (name, &call.arguments[..]) {
+            ("memcpy" | "memmove", &[to, from, size]) if [to, from, instruction].into_iter().all(is_pointer) => {
+                let size = self.known_integer(frame, size)? as u64;
+                let (target, source) = (self.address(frame, to), self.address(frame, from));
+                self.copy(target, source, size);
+                Some(self.value(frame, to))
+            }
+            ("memset", &[to, byte, size]) if is_pointer(to) && is_pointer(instruction) => {
+                let (byte, size) = (self.known_integer(frame, byte)?, self.known_integer(frame, size)?);
+                let target = self.address(frame, to);
+                self.fill(target, byte as u8, size as u64);
+                Some(self.value(frame, to))
+            }
+            (_, &[operand]) => self.of_one_number(frame, name, instruction, operand),
+            _ => None,
+        }
+    }
+
+    fn of_one_number(&mut self, frame: &Frame, name: &str, instruction: Value, operand: Value) -> Option<ir::Value> {
+        let classes = [operand, instruction].map(|value| self.class(frame.body.ty(value)));
+        let [from, to] = classes.map(machine_type);
+        if classes.iter().any(|it| it.is_passed_by_address() || *it == pefacts_image::Class::Void)
+            || from.is_float() != to.is_float()
+        {
+            return None;
+        }
+        let opcode = match (name, from.is_float()) {
+            ("sqrt" | "sqrtf", true) if from == to => return self.square_root(frame, instruction, operand),
+            ("fabs" | "fabsf", true) if from == to => ir::Opcode::Fabs,
+            ("floor" | "floorf", true) if from == to => ir::Opcode::Floor,
+            ("ceil" | "ceilf", true) if from == to => ir::Opcode::Ceil,
+            ("trunc" | "truncf", true) if from == to => ir::Opcode::Trunc,
+            ("abs" | "labs" | "llabs", false) if from == to => ir::Opcode::Iabs,
+            ("htonl" | "ntohl" | "bswap32", false) if from.bits() == 32 => ir::Opcode::Bswap,
+            ("htons" | "ntohs" | "bswap16", false) if from.bits() == 16 => ir::Opcode::Bswap,
+            ("bswap64", false) => ir::Opcode::Bswap,
+            ("popcount" | "popcountl" | "popcountll", false) => ir::Opcode::Popcnt,
+            ("clz" | "clzl" | "clzll", false) => ir::Opcode::Clz,
+            ("ctz" | "ctzl" | "ctzll", false) => ir::Opcode::Ctz,
+            _ => return None,
+        };
+        let operand = self.value(frame, operand);
+        let (instruction, graph) = self.builder.ins().Unary(opcode, from, operand);
+        let result = graph.first_result(instruction);
+        Some(self.resize(result, to, false))
+    }
+
+    /// A negative operand goes to the library after all, which sets `errno`.
+    fn square_root(&mut self, frame: &Frame, instruction: Value, operand: Value) -> Option<ir::Value> {
+        let Op::Call(call) = frame.body.op(instruction) else { return None };
+        self.unit.bindings.get(&Symbol::Function(direct_callee(frame.body, instruction)?))?;
+        let operand = self.value(frame, operand);
+        let root = self.builder.ins().sqrt(operand);
+        let (invalid, done) = (self.builder.create_block(), self.builder.create_block());
+        let result = self.builder.append_block_param(done, self.type_of(operand));
+        let is_invalid = self.builder.ins().fcmp(FloatCC::Unordered, root, root);
+        self.builder.ins().brif(is_invalid, invalid, &[], done, &[BlockArg::Value(root)]);
+        self.builder.set_cold_block(invalid);
+        self.builder.switch_to_block(invalid);
+        let called = self.call_plain(frame, call, frame.body.ty(instruction)).ok().flatten();
+        self.builder.ins().jump(done, &[BlockArg::Value(called.unwrap_or(root))]);
+        self.builder.switch_to_block(done);
+        Some(result)
+    }
+}
