@@ -18,7 +18,7 @@ pub fn show(diagnostic: &Diagnostic, sources: &SourceMap) {
     if let Some(help) = &diagnostic.help {
         let _ = writeln!(text, "help: {help}");
     }
-    anstream::eprint!("{text}");
+    crate::progress::suspend(|| anstream::eprint!("{text}"));
 }
 
 fn render(text: &mut String, severity: Severity, message: &str, span: Span, sources: &SourceMap) {

@@ -37,6 +37,7 @@ impl Input {
             exclude: self.exclude.clone(),
             main: self.main.clone(),
             appendix: None,
+            on_progress: Some(crate::progress::count_units),
         }
     }
 

@@ -1,12 +1,14 @@
 //! The `pefacts` command, which joins the stages. It is the only code that prints or exits.
 
 mod analyze;
+mod completions;
 mod diagnostics;
 mod extract;
 mod input;
 mod link_flags;
 mod output;
 mod print;
+mod progress;
 mod specialize;
 
 use std::num::NonZeroUsize;
@@ -38,10 +40,14 @@ enum Command {
     LinkFlags,
     /// Print a program as C, as IR, or as a graph
     Print(print::Arguments),
+    /// Print a script that completes commands and options in a shell
+    Completions(completions::Arguments),
 }
 
 fn main() -> ExitCode {
-    match run(CommandLine::parse()) {
+    let outcome = run(CommandLine::parse());
+    progress::finish();
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
             diagnostics::show(&failure.diagnostic, &failure.sources);
@@ -56,11 +62,18 @@ fn run(command_line: CommandLine) -> Result<(), Failure> {
         .stack_size(pefacts_frontend::STACK_SIZE)
         .build()
         .map_err(|error| Diagnostic::error(format!("cannot start the worker threads: {error}")))?;
+    progress::start(match command_line.command {
+        Command::Extract(_) => "extracting",
+        Command::Analyze(_) => "analyzing",
+        Command::Specialize(_) => "specializing",
+        _ => "working",
+    });
     pool.install(|| match command_line.command {
         Command::Extract(arguments) => extract::run(&arguments),
         Command::Analyze(arguments) => analyze::run(&arguments),
         Command::Specialize(arguments) => specialize::run(*arguments),
         Command::LinkFlags => link_flags::run(),
         Command::Print(arguments) => print::run(&arguments),
+        Command::Completions(arguments) => completions::run(&arguments),
     })
 }

@@ -11,7 +11,11 @@ use pefacts_ir::{Diagnostic, Failure};
 pub fn write(path: Option<&Path>, contents: &[u8]) -> Result<(), Failure> {
     let result = match path {
         Some(path) => replace(path, contents),
-        None => io::stdout().write_all(contents).and_then(|()| io::stdout().flush()),
+        None => {
+            // The reader may be a pager on the same terminal.
+            crate::progress::finish();
+            io::stdout().write_all(contents).and_then(|()| io::stdout().flush())
+        }
     };
     match result {
         // The reader, such as `head`, has seen all that it wants.

@@ -2,6 +2,7 @@
 
 mod command_line;
 mod dialect;
+mod documentation;
 mod generator;
 mod inputs;
 mod print;

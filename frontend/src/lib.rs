@@ -27,6 +27,7 @@ mod unit;
 pub mod written;
 
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 pub use lex::{Kind, Lexeme, Scanner};
 pub use origin::{Origin, Origins, Provenance};
@@ -67,6 +68,8 @@ pub struct Options {
     /// Leaves out every other file that defines `main`.
     pub main: Option<PathBuf>,
     pub appendix: Option<Appendix>,
+    /// Is told how many units are done, and how many there are.
+    pub on_progress: Option<fn(usize, usize)>,
 }
 
 /// Assignments in the scope of the end of a file, which become [`Program::setup`].
@@ -82,7 +85,7 @@ pub struct Appendix {
 pub fn load(options: &Options) -> Result<Program, Failure> {
     let Inputs { jobs, base, mut warnings } = input::collect(options)?;
     let sources = Sources::new(&base, &options.inputs);
-    let mut units = for_each_job(&jobs, |job| unit::translate(job, &sources, options.appendix.as_ref()))?;
+    let mut units = for_each_job(&jobs, options, |job| unit::translate(job, &sources, options.appendix.as_ref()))?;
     let chosen = options.main.as_ref().map(|main| sources.name(&input::canonical(main)));
     keep_one_main(&mut units, chosen, &mut warnings)?;
     link::link(units, options.appendix.as_ref(), warnings)
@@ -96,15 +99,27 @@ pub fn inspect_units<T: Send>(
 ) -> Result<(Vec<T>, Vec<Diagnostic>), Failure> {
     let Inputs { jobs, base, warnings } = input::collect(options)?;
     let sources = Sources::new(&base, &options.inputs);
-    Ok((for_each_job(&jobs, |job| unit::typed(job, &sources).map(&inspect))?, warnings))
+    Ok((for_each_job(&jobs, options, |job| unit::typed(job, &sources).map(&inspect))?, warnings))
 }
 
 /// The results in the order of the jobs, or the failure of the first that fails.
-fn for_each_job<T: Send>(jobs: &[Job], work: impl Fn(&Job) -> Result<T, Failure> + Sync) -> Result<Vec<T>, Failure> {
+fn for_each_job<T: Send>(
+    jobs: &[Job],
+    options: &Options,
+    work: impl Fn(&Job) -> Result<T, Failure> + Sync,
+) -> Result<Vec<T>, Failure> {
     // The largest go first, so that no thread is left alone with one at the end.
     let mut order: Vec<(usize, &Job)> = jobs.iter().enumerate().collect();
     order.sort_by_cached_key(|(_, job)| std::cmp::Reverse(job.path().metadata().map_or(0, |metadata| metadata.len())));
-    let mut results: Vec<_> = order.into_iter().par_bridge().map(|(index, job)| (index, work(job))).collect();
+    let done = Mutex::new(0..);
+    let report = || {
+        if let (Some(on_progress), Ok(mut done)) = (options.on_progress, done.lock()) {
+            on_progress(done.next().unwrap_or_default(), jobs.len());
+        }
+    };
+    report();
+    let finished = order.into_iter().par_bridge().map(|(index, job)| (index, work(job)));
+    let mut results: Vec<_> = finished.inspect(|_| report()).collect();
     results.sort_by_key(|&(index, _)| index);
     results.into_iter().map(|(_, result)| result).collect()
 }

@@ -76,7 +76,7 @@ pub fn run(
         Some(answer) => output::write(None, answer.as_bytes()),
         None if folder.is_none() && html.is_none() => output::write(None, terminal::render(report).as_bytes()),
         None => {
-            anstream::eprint!("{}", terminal::bound_note(report));
+            crate::progress::suspend(|| anstream::eprint!("{}", terminal::bound_note(report)));
             Ok(())
         }
     }
