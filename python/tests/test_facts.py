@@ -81,7 +81,7 @@ def test_binding_times_are_marked_at_the_right_bytes(awkward: Path) -> None:
 def test_a_table_that_a_spreadsheet_saved_reads_the_same(folder: Path, tmp_path: Path) -> None:
     def save(text: bytes) -> bytes:
         empty_row = b"\t" * text.partition(b"\n")[0].count(b"\t") + b"\n"
-        return b"\xef\xbb\xbf" + (text.replace(b"twice", b'"twice"') + empty_row + b"\n").replace(b"\n", b"\r\n")
+        return b"\xef\xbb\xbf" + (text.replace(b"\ttwice", b'\t"twice"') + empty_row + b"\n").replace(b"\n", b"\r\n")
 
     saved = pefacts.load(edited(folder, tmp_path, "functions.tsv", save))
     pd.testing.assert_frame_equal(saved.functions, pefacts.load(folder).functions)
