@@ -3,7 +3,10 @@
 mod command_line;
 mod dialect;
 mod documentation;
+mod folder;
 mod generator;
 mod inputs;
+mod points_to;
 mod print;
+mod side_effects;
 mod support;

@@ -2,6 +2,7 @@
 
 pub mod binding_times;
 pub mod clones;
+mod components;
 pub mod points_to;
 mod sets;
 pub mod side_effects;

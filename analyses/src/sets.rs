@@ -226,12 +226,3 @@ impl<S: Sets> ascent::Lattice for Set<'_, S> {
         std::mem::replace(self, common) != common
     }
 }
-
-/// The strongly connected components of a graph on `0..count`. An edge leads to the same or an earlier component.
-pub fn components(count: usize, edges: impl IntoIterator<Item = (u32, u32)>) -> Vec<Vec<u32>> {
-    let mut graph = petgraph::graph::DiGraph::<(), ()>::with_capacity(count, count);
-    (0..count).for_each(|_| _ = graph.add_node(()));
-    graph.extend_with_edges(edges);
-    let components = petgraph::algo::kosaraju_scc(&graph).into_iter();
-    components.map(|component| component.into_iter().map(|node| node.index() as u32).collect()).collect()
-}

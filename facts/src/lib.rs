@@ -8,6 +8,7 @@ mod extract;
 pub mod folder;
 mod lookup;
 mod place;
+mod reference;
 mod relation;
 pub mod schema;
 
@@ -16,5 +17,6 @@ pub use extract::{describe_library, extract};
 pub use lookup::{Grouped, Lookup};
 pub use pefacts_ir::{Diagnostic, Name, Position, Span, libc};
 pub use place::{Distance, Place, Step};
+pub use reference::reference;
 pub use relation::{ColumnInfo, Relation, RelationInfo, Row, Tables};
 pub use schema::*;

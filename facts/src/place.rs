@@ -34,7 +34,7 @@ pub enum Step {
     Element { stride: u32, length: Option<u32>, index: Option<u32> },
     /// `base + index`.
     Offset { stride: u32, by: Distance },
-    /// Arithmetic on the address as an integer.
+    /// Arithmetic on the address as an integer, or by an unknown number of bytes.
     Anywhere,
 }
 
@@ -109,15 +109,13 @@ impl Place {
 
     fn advanced(self, stride: u32, by: Distance) -> Place {
         // A pointer stays in the array that it walks. But one that goes back from a flexible array may be after the
-        // header, and one that goes back by bytes may be after the record around the array.
-        let may_leave = match by {
-            Distance::Exactly(0..) | Distance::Unknown => false,
-            Distance::Exactly(-1) => self.is_endless(),
-            Distance::Exactly(_) | Distance::Backward => self.is_endless() || stride == 1,
-        };
+        // header.
+        let may_leave = self.is_endless() && matches!(by, Distance::Exactly(..0) | Distance::Backward);
         match by {
+            Distance::Exactly(count) if stride != self.stride || stride == 1 => {
+                self.shifted(i64::from(count) * i64::from(stride))
+            }
             _ if stride == self.stride && !may_leave => self,
-            Distance::Exactly(count) if stride != self.stride => self.shifted(i64::from(count) * i64::from(stride)),
             _ => Place::every(gcd(self.stride, stride), self.first.into()),
         }
     }
@@ -156,12 +154,14 @@ impl Step {
     }
 
     fn element(lookup: &Lookup, value: ValueId) -> Option<Step> {
-        let indexing = lookup.indexings.get(value)?;
-        let base = lookup.facts[lookup.operand(value, 0)].op;
-        let is_whole_object = matches!(base, Op::SlotAddress | Op::GlobalAddress);
-        // `items[1]` at the end of a struct is the old spelling of a flexible array.
+        /// Where a last member is taken to end. Unlike an endless array, it keeps a pointer that walks back in it.
+        const FAR: u64 = 1 << 30;
+        let (indexing, base) = (lookup.indexings.get(value)?, lookup.operand(value, 0));
+        let is_whole_object = matches!(lookup.facts[base].op, Op::SlotAddress | Op::GlobalAddress);
+        // `items[1]` at the end of a struct is the old spelling of a flexible array, and any length may serve as one.
         let length = lookup.facts[indexing.ty].length.filter(|&length| length > 1 || is_whole_object);
-        let length = length.and_then(|length| u32::try_from(length).ok());
+        let least = if ends_a_block(lookup, base) { FAR / indexing.stride.max(1) } else { 0 };
+        let length = length.and_then(|length| u32::try_from(length.max(least)).ok());
         let index = lookup.constants.get(lookup.operand(value, 1)).map(|constant| constant.number);
         if index.is_some_and(|index| index < 0) {
             return None;
@@ -178,7 +178,9 @@ impl Step {
             None if lookup.facts[index].op == Op::Negate => Distance::Backward,
             None => Distance::Unknown,
         };
-        Some(Step::Offset { stride: lookup.indexings.get(value)?.stride.try_into().ok()?, by })
+        let stride = lookup.indexings.get(value)?.stride.try_into().ok()?;
+        // A pointer to bytes may run over the whole object, whichever member it started in.
+        (stride != 1 || matches!(by, Distance::Exactly(_))).then_some(Step::Offset { stride, by })
     }
 
     /// The step for an address that is kept, passed or used for more arithmetic, not just accessed. It stands for the
@@ -186,13 +188,32 @@ impl Step {
     pub fn loosened(self) -> Step {
         match self {
             Step::Element { stride, length, .. } => Step::Element { stride, length, index: None },
+            Step::Offset { stride: 1, by: Distance::Exactly(1 | -1) } => Step::Anywhere,
             // `container_of` and its inverse.
-            Step::Offset { stride: 1, by: Distance::Exactly(..=0 | 2..) } => self,
+            Step::Offset { stride: 1, by: Distance::Exactly(_) } => self,
             Step::Offset { stride, by: Distance::Exactly(..=-1) } => Step::Offset { stride, by: Distance::Backward },
             Step::Offset { stride, by: Distance::Exactly(1..) } => Step::Offset { stride, by: Distance::Unknown },
             _ => self,
         }
     }
+}
+
+/// Whether an address is that of the last member of a record that may have been allocated with room to spare.
+fn ends_a_block(lookup: &Lookup, mut address: ValueId) -> bool {
+    /// Bounds the walk, which damaged facts could make endless.
+    const DEEPEST: usize = 16;
+    let facts = lookup.facts;
+    for depth in 0..DEEPEST {
+        let Some(member) = lookup.members.get(address).filter(|_| facts[address].op == Op::Member) else {
+            return depth > 0 && !matches!(facts[address].op, Op::SlotAddress | Op::GlobalAddress);
+        };
+        let field = &facts[member.field];
+        if lookup.fields.of(field.record).last().is_some_and(|last| last.offset > field.offset) {
+            return false;
+        }
+        address = lookup.operand(address, 0);
+    }
+    true
 }
 
 impl TargetSetRow {

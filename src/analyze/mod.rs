@@ -2,6 +2,7 @@
 
 mod binding_times;
 pub mod clones;
+mod pointers;
 
 use std::path::PathBuf;
 
@@ -10,8 +11,10 @@ use pefacts_facts::{Facts, Lookup, Statements, Tables, folder};
 use pefacts_ir::Failure;
 use pefacts_ir::libc::Library;
 
+use self::pointers::{Queries, Report};
 use crate::extract::{self, Libraries};
 use crate::input::Input;
+use crate::output;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("with_page").args(["bta", "clones"]).multiple(true))]
@@ -26,7 +29,7 @@ pub struct Arguments {
     /// Find what each function and call may read and write
     #[arg(long)]
     side_effects: bool,
-    /// Write the facts and the results to this folder
+    /// Write the facts and the results to this folder, in place of a summary
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
     /// Write the binding times or the clones as one page; with both, the clones go to NAME.clones.html
@@ -36,11 +39,15 @@ pub struct Arguments {
     binding_times: binding_times::Options,
     #[command(flatten)]
     clones: clones::Options,
+    #[command(flatten)]
+    queries: Queries,
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let (html, output) = (arguments.html.as_deref(), arguments.output.as_deref());
-    if arguments.clones.clones && !(arguments.points_to || arguments.side_effects || arguments.binding_times.bta) {
+    let queries = &arguments.queries;
+    let needs_facts = arguments.points_to || arguments.side_effects || arguments.binding_times.bta;
+    if arguments.clones.clones && !needs_facts && queries.is_empty() {
         return clones::run_alone(&arguments.input, &arguments.clones, html, output);
     }
     let (facts, statements) = load(arguments)?;
@@ -52,15 +59,23 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         return binding_times::run(&lookup, &arguments.binding_times, html, output, &others);
     }
     let solution = points_to::solve(&lookup, None);
+    // With nothing chosen, both run.
+    let has_effects =
+        arguments.side_effects || queries.needs_side_effects() || !arguments.points_to && queries.is_empty();
     let (points_to, side_effects) =
-        rayon::join(|| solution.tables(), || arguments.side_effects.then(|| side_effects::analyze(&solution)));
+        rayon::join(|| solution.tables(), || has_effects.then(|| side_effects::analyze(&solution)));
+    let report = Report::new(&facts, &points_to, side_effects.as_ref());
+    let text = match output {
+        None if queries.is_empty() => report.summary(arguments.points_to || !arguments.side_effects),
+        _ => report.answer(queries)?,
+    };
     let mut groups: Vec<&dyn Tables> = vec![&facts, &points_to];
     groups.extend(side_effects.iter().map(|tables| tables as &dyn Tables));
     groups.extend(others);
     if let Some(output) = output {
         folder::write(output, &groups)?;
     }
-    Ok(())
+    output::write(None, text.as_bytes())
 }
 
 /// From C, or from a folder that `extract` wrote.

@@ -10,6 +10,7 @@ use rustc_hash::FxHashSet;
 use super::graph::Node;
 use super::solver::{Context, InstanceId, Phase, Solver, Watch};
 use super::template::{Call, Callee, LibraryCall, Referent, Template, Timing, of_library_call};
+use super::wrappers;
 
 /// All runs of a function in one phase.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -49,7 +50,7 @@ pub struct Calls {
     indirect: Vec<(CallId, Watch)>,
     resolved: FxHashSet<(CallId, Option<FunctionId>)>,
     pub edges: Vec<Edge>,
-    /// How many more constraints the instances of wrappers may add.
+    /// How many more constraints the instances of wrappers may add. Their choice could not count indirect calls.
     wrapper_budget: usize,
     has_percent_n: bool,
     unknown_behaviour: Behaviour,
@@ -57,13 +58,12 @@ pub struct Calls {
 
 impl Calls {
     pub fn new(lookup: &Lookup, templates: &[Arc<Template>]) -> Calls {
-        const LEAST_BUDGET: usize = 20_000;
         Calls {
             pending: Vec::new(),
             indirect: Vec::new(),
             resolved: FxHashSet::default(),
             edges: Vec::new(),
-            wrapper_budget: LEAST_BUDGET + 2 * templates.iter().map(|template| template.size()).sum::<usize>(),
+            wrapper_budget: 3 * wrappers::budget(templates),
             has_percent_n: lookup.facts.strings.iter().any(|string| has_conversion(&string.text.0, b'n')),
             unknown_behaviour: Behaviour::unknown(),
         }
@@ -131,7 +131,8 @@ impl Solver<'_> {
         for index in 0..self.calls.indirect.len() {
             let (call, ref watch) = self.calls.indirect[index];
             let mut functions = self.functions_at(watch.node);
-            let resembles = |&function: &FunctionId| self.signatures.resembles(&self.call(call).arguments, function);
+            let Call { callee: Callee::Indirect(_, signature), ref arguments, .. } = *self.call(call) else { continue };
+            let resembles = |&function: &FunctionId| self.signatures.resembles(signature, arguments, function);
             let has_match = functions.iter().any(|&function| self.matches(call, function));
             if functions.len() > FEW_FUNCTIONS {
                 continue;
@@ -210,7 +211,14 @@ impl Solver<'_> {
 
         let is_replaceable =
             matches!(runs, Runs::Body(function) if self.lookup.facts[function].linkage == Linkage::Weak);
-        if is_replaceable && self.world.is_open || behaviour.is_some_and(|behaviour| behaviour.has(Action::Exports)) {
+        let exports = behaviour.is_some_and(|behaviour| behaviour.has(Action::Exports));
+        // A record's value is its address here, so where a call mistakes one for a word, both sides are unknown code.
+        let is_confused =
+            matches!(runs, Runs::Body(function) if self.signatures.confuses_records(self.call(call), function));
+        if is_confused {
+            self.expose(instance);
+        }
+        if is_replaceable && self.world.is_open || exports || is_confused {
             self.connect_once(call, None);
         }
     }

@@ -2,13 +2,14 @@
 
 use std::cell::{Cell, RefCell};
 
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::SecondaryMap;
 use pefacts_facts::Place;
 
 use super::memory::{Memory, Mode};
 use super::rules;
 use super::targets::{Path, TargetSet, TargetSets};
-use crate::sets::{Object, Sets, components, handle};
+use crate::components::visit_components;
+use crate::sets::{Object, Sets, handle};
 
 handle!(
     /// Something that holds addresses: values of the program, a cell of memory, or a hub between the two.
@@ -36,10 +37,15 @@ pub struct Access {
 #[derive(Clone, Default)]
 pub struct NodeData {
     pub targets: TargetSet,
+    /// Whether it must not be merged just for being saturated.
+    pub stays_apart: bool,
     pub copies: Vec<Node>,
     pub moves: Vec<(Node, Path)>,
     pub accesses: Vec<Access>,
 }
+
+/// A node that points into this many objects is saturated: it has little precision left to lose.
+const SATURATION: usize = 128;
 
 pub struct Graph {
     pub sets: RefCell<TargetSets>,
@@ -52,6 +58,8 @@ pub struct Graph {
     copy_count: usize,
     /// How many copies there were after cycles were last merged.
     acyclic_copy_count: usize,
+    /// Whether the last round changed a good part of the nodes.
+    has_grown_much: bool,
 }
 
 impl Graph {
@@ -65,8 +73,10 @@ impl Graph {
             arrivals: Vec::new(),
             copy_count: 0,
             acyclic_copy_count: 0,
+            has_grown_much: false,
         };
         graph.new_nodes(2);
+        graph.nodes[Node::ESCAPED].stays_apart = true;
         graph.new_object(None, true);
         graph.new_object(Some(0), false);
         graph.address(Node::WORLD, Object::WORLD, Place::ANYWHERE);
@@ -154,11 +164,14 @@ impl Graph {
             return false;
         }
         // The search takes time for the whole graph, so it waits until that has grown by some fraction.
-        if self.copy_count > self.acyclic_copy_count + self.acyclic_copy_count / 8 {
+        if self.copy_count > self.acyclic_copy_count + self.acyclic_copy_count / 8 || self.has_grown_much {
+            self.merge_saturated();
             self.merge_cycles();
+            self.redirect();
         }
         let arrivals = std::mem::take(&mut self.arrivals);
         let round = rules::run(self, &arrivals);
+        self.has_grown_much = round.grown.len() > self.memory.get_mut().node_count as usize / 16;
         for (node, targets) in round.grown {
             self.nodes[node].targets = targets;
         }
@@ -170,18 +183,39 @@ impl Graph {
 
     /// The nodes on a cycle of copies hold the same addresses, so one can stand for them all.
     fn merge_cycles(&mut self) {
-        let node_count = self.memory.get_mut().node_count as usize;
-        let copies = self.nodes.iter().flat_map(|(from, data)| data.copies.iter().map(move |to| (from.0, to.0)));
-        for cycle in components(node_count, copies) {
-            if let [first, rest @ ..] = &cycle[..] {
-                rest.iter().for_each(|&node| self.merge(Node(*first), Node(node)));
-            }
+        let mut merges = Vec::new();
+        let successors = |from| self.nodes[Node(from)].copies.iter().map(|&to| self.representative(to).0);
+        visit_components(self.memory.borrow().node_count as usize, successors, |cycle| {
+            merges.extend(cycle[1..].iter().map(|&node| (Node(cycle[0]), Node(node))));
+        });
+        self.merge_all(merges);
+    }
+
+    /// In a large program most pointers end up with the same large set, and each addition to it would visit them all.
+    /// Merging those that are equal now may add to a set later, which is sound.
+    fn merge_saturated(&mut self) {
+        let (sets, mut merges) = (self.sets.get_mut(), Vec::new());
+        let mut first_holders = SecondaryMap::<TargetSet, Option<Option<Node>>>::new();
+        for (node, data) in self.nodes.iter().filter(|(_, data)| !data.stays_apart) {
+            let first = first_holders[data.targets].get_or_insert_with(|| {
+                let objects = sets.objects_of(data.targets);
+                (sets.objects.len(objects) >= SATURATION).then_some(node)
+            });
+            merges.extend(first.filter(|&first| first != node).map(|first| (first, node)));
         }
-        for index in 0..node_count {
-            if let Some(earlier) = self.merged_into[Node::new(index)] {
-                self.merged_into[Node::new(index)] = Some(self.representative(earlier));
-            }
+        self.merge_all(merges);
+    }
+
+    /// `(kept, gone)`, all of them representatives. No node is both.
+    fn merge_all(&mut self, merges: Vec<(Node, Node)>) {
+        merges.into_iter().for_each(|(kept, gone)| self.merge(kept, gone));
+        for node in self.merged_into.keys() {
+            self.merged_into[node] = self.merged_into[node].map(|earlier| self.representative(earlier));
         }
+    }
+
+    /// Makes all constraints lead to representatives, and drops those that have become equal.
+    fn redirect(&mut self) {
         let representative = |node: Node| self.merged_into[node].unwrap_or(node);
         self.copy_count = 0;
         for (node, data) in self.nodes.iter_mut() {
@@ -201,6 +235,7 @@ impl Graph {
         let mut other = std::mem::take(&mut self.nodes[gone]);
         self.merged_into[gone] = Some(kept);
         let data = &mut self.nodes[kept];
+        data.stays_apart |= other.stays_apart;
         data.copies.append(&mut other.copies);
         data.moves.append(&mut other.moves);
         data.accesses.append(&mut other.accesses);
@@ -212,6 +247,8 @@ impl Graph {
 }
 
 fn sort_and_deduplicate<T: Ord>(items: &mut Vec<T>) {
-    items.sort_unstable();
-    items.dedup();
+    if items.len() > 1 {
+        items.sort_unstable();
+        items.dedup();
+    }
 }

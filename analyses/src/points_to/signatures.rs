@@ -4,10 +4,11 @@
 //! address, and those conversions are in the facts.
 
 use cranelift_entity::SecondaryMap;
-use pefacts_facts::{FieldRow, FunctionId, Lookup, Name, Op, Terminator, TypeId, TypeKind, TypeRow, ValueId};
+use pefacts_facts::{FieldRow, FunctionId, FunctionRow, Lookup, Name, Op, Terminator, TypeId, TypeKind, ValueId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::template::Argument;
+use super::template::{Argument, Call, Timing, is_aggregate};
+use crate::sets::Interner;
 
 /// What the address of a function is held as.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -21,23 +22,66 @@ enum Form {
     Untyped,
 }
 
+/// How far a function's type may differ from that of a call. The less plainly the program says that it means the
+/// one as the other, the more alike they must be.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Tolerance {
+    /// The parameters and the result have the same shapes.
+    SameShape,
+    /// The function may also ignore the last arguments, and the call or the function the result.
+    Prefix,
+    /// Each parameter gets an argument in the kind of register that it expects.
+    Registers,
+}
+
+/// What a type is to the machine.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Shape {
+    Void,
+    /// A pointer, or an integer that is at least as wide.
+    Word,
+    Narrow,
+    Float,
+    Record(Option<u64>),
+}
+
 pub struct Signatures<'a> {
     lookup: &'a Lookup<'a>,
     /// For a function type, or a pointer to one, the first function type that is spelled alike.
     spellings: SecondaryMap<TypeId, Option<TypeId>>,
-    /// `(from, to)`: some conversions lead from the one form to the other.
-    converts: FxHashSet<(Form, Form)>,
+    /// By `(from, to)`, where some conversions lead from the one form to the other.
+    tolerances: FxHashMap<(Form, Form), Tolerance>,
+}
+
+#[derive(Default)]
+struct Found {
+    casts: FxHashSet<(Form, Form)>,
+    puns: FxHashSet<(Form, Form)>,
+    members: FxHashSet<(usize, Form)>,
 }
 
 ascent::ascent! {
     struct Conversions;
     /// `(from, to)`: the program converts an address from the one form to the other.
-    relation conversion(Form, Form);
-    /// `(from, to)`: it may do so in several steps.
-    relation converts(Form, Form);
+    relation cast(Form, Form);
+    /// `(from, to)`: a union holds both forms.
+    relation pun(Form, Form);
+    /// `(layout, form)`: a struct holds this form after members of this layout.
+    relation member(usize, Form);
+    /// `(from, to, tolerance)`: an address may get from the one form to the other, in one step or several.
+    relation converts(Form, Form, Tolerance);
+    /// `(from, to)`: it may be stored as the one through one struct, and loaded as the other through another.
+    relation overlays(Form, Form);
 
-    converts(from, to) <-- conversion(from, to);
-    converts(from, to) <-- converts(from, between), conversion(between, to);
+    // SG1, `(handler)function`.
+    converts(from, to, Tolerance::Registers) <-- cast(from, to);
+    // SG2, `(handler)(void *)function`.
+    converts(from, to, Tolerance::Prefix.min(*so_far)) <-- converts(from, between, so_far), cast(between, to);
+    // SG3, a union of pointers to functions.
+    converts(from, to, Tolerance::SameShape) <-- pun(from, to);
+    converts(from, to, Tolerance::SameShape) <-- converts(from, between, _), pun(between, to);
+    // SG4, the methods of a derived class, called as those of its base.
+    overlays(from, to) <-- member(layout, from), member(layout, to);
 }
 
 impl<'a> Signatures<'a> {
@@ -51,14 +95,35 @@ impl<'a> Signatures<'a> {
                 spellings[ty.id] = Some(*first_spelled.entry(&function.name).or_insert(function.id));
             }
         }
-        let mut signatures = Signatures { lookup, spellings, converts: FxHashSet::default() };
-        let mut found = FxHashSet::default();
-        signatures.find_in_code(&mut found);
+        let mut signatures = Signatures { lookup, spellings, tolerances: FxHashMap::default() };
+        let mut found = Found::default();
+        signatures.find_in_code(&mut found.casts);
         signatures.find_in_data(&mut found);
-        let mut rules = Conversions { conversion: found.into_iter().collect(), ..Conversions::default() };
+        signatures.find_in_records(&mut found);
+        let mut rules = Conversions {
+            cast: found.casts.into_iter().collect(),
+            pun: found.puns.into_iter().collect(),
+            member: found.members.into_iter().collect(),
+            ..Conversions::default()
+        };
         rules.run();
-        signatures.converts = rules.converts.into_iter().collect();
+        let overlays = rules.overlays.into_iter().map(|(from, to)| (from, to, Tolerance::SameShape));
+        for (from, to, tolerance) in rules.converts.into_iter().chain(overlays) {
+            let most = signatures.tolerances.entry((from, to)).or_insert(tolerance);
+            *most = tolerance.max(*most);
+        }
         signatures
+    }
+
+    fn shape(&self, ty: TypeId) -> Shape {
+        let (facts, ty) = (self.lookup.facts, &self.lookup.facts[ty]);
+        match ty.kind {
+            TypeKind::Void => Shape::Void,
+            TypeKind::Float | TypeKind::Complex | TypeKind::Vector => Shape::Float,
+            kind if is_aggregate(kind) => Shape::Record(ty.size),
+            _ if ty.size < Some(facts.pointer_size().into()) => Shape::Narrow,
+            _ => Shape::Word,
+        }
     }
 
     fn form(&self, ty: TypeId) -> Form {
@@ -129,66 +194,115 @@ impl<'a> Signatures<'a> {
         }
     }
 
-    fn find_in_data(&self, found: &mut FxHashSet<(Form, Form)>) {
+    fn find_in_data(&self, found: &mut Found) {
         let facts = self.lookup.facts;
         for load in facts.accesses.iter().filter(|access| facts[access.value].op == Op::Load) {
             let stored = self.pointee(facts[self.lookup.operand(load.value, 0)].ty).filter(|&stored| stored != load.ty);
-            found.extend(stored.map(|stored| (self.form(stored), self.form(load.ty))));
+            found.casts.extend(stored.map(|stored| (self.form(stored), self.form(load.ty))));
         }
         for row in &facts.initial_addresses {
-            if let Some(function) = row.target_function {
-                self.note_function(function, self.type_at(facts[row.global].ty, row.offset), found);
+            let Some(function) = row.target_function else { continue };
+            let held_as = self.types_at(facts[row.global].ty, row.offset);
+            // The facts do not say which member of a union was initialized, so one that needs no cast is preferred.
+            if held_as.iter().all(|&ty| self.form(ty) != self.form(facts[function].ty)) {
+                held_as.into_iter().for_each(|ty| self.note_function(function, ty, &mut found.casts));
             }
         }
-        for union in facts.types.iter().filter(|ty| ty.kind == TypeKind::Union) {
-            let forms: FxHashSet<Form> =
-                self.lookup.fields.of(union.id).iter().map(|field| self.form(field.ty)).collect();
-            found.extend(forms.iter().flat_map(|&from| forms.iter().map(move |&to| (from, to))));
+    }
+
+    fn find_in_records(&self, found: &mut Found) {
+        let mut layouts = Interner::default();
+        for record in self.lookup.facts.types.iter().filter(|ty| ty.kind.is_record()) {
+            let fields = self.lookup.fields.of(record.id);
+            if record.kind == TypeKind::Union {
+                let forms: FxHashSet<Form> = fields.iter().map(|field| self.form(field.ty)).collect();
+                found.puns.extend(forms.iter().flat_map(|&from| forms.iter().map(move |&to| (from, to))));
+                continue;
+            }
+            let mut layout = None;
+            for field in fields {
+                let (own, _) = layouts.insert_full((layout, field.offset, self.shape(field.ty)));
+                found.members.extend(self.spellings[field.ty].map(|ty| (own, Form::Typed(ty))));
+                layout = Some(own);
+            }
         }
     }
 
-    /// The scalar at an offset within a type. Of a union's members, a pointer to a function is preferred.
-    fn type_at(&self, mut ty: TypeId, mut offset: u64) -> TypeId {
+    /// The scalars at an offset within a type. Unions make it more than one.
+    fn types_at(&self, ty: TypeId, offset: u64) -> Vec<TypeId> {
         let facts = self.lookup.facts;
-        loop {
+        let (mut places, mut scalars) = (Interner::from_iter([(ty, offset)]), Vec::new());
+        for index in 0.. {
+            let Some(&(ty, offset)) = places.get_index(index) else { break };
             let holds =
                 |field: &&FieldRow| field.offset <= offset && (offset - field.offset < field.size || field.size == 0);
-            let field =
-                self.lookup.fields.of(ty).iter().filter(holds).max_by_key(|field| self.spellings[field.ty].is_some());
-            (ty, offset) = match (field, facts[ty].inner) {
-                (Some(field), _) => (field.ty, offset - field.offset),
-                (_, Some(element)) if facts[ty].kind == TypeKind::Array => {
-                    (element, offset % facts[element].size.unwrap_or(1).max(1))
+            places.extend(self.lookup.fields.of(ty).iter().filter(holds).map(|it| (it.ty, offset - it.offset)));
+            match facts[ty].inner {
+                Some(element) if facts[ty].kind == TypeKind::Array => {
+                    places.insert((element, offset % facts[element].size.unwrap_or(1).max(1)));
                 }
-                _ => return ty,
-            };
+                _ => scalars.extend((!facts[ty].kind.is_record()).then_some(ty)),
+            }
         }
+        scalars
     }
 
-    /// Whether the function has the call's type, or is converted to it and can take the arguments.
+    fn tolerance(&self, signature: TypeId, function: &FunctionRow) -> Option<Tolerance> {
+        let forms = [self.form(function.ty), Form::Function(function.id)];
+        forms.iter().filter_map(|&from| self.tolerances.get(&(from, self.form(signature)))).copied().max()
+    }
+
+    /// Whether the function has the call's type, or is converted to it and is enough like it.
     pub fn matches(&self, signature: Option<TypeId>, arguments: &[Argument], function: FunctionId) -> bool {
-        let own = &self.lookup.facts[self.lookup.facts[function].ty];
-        let Some(signature) = signature else { return self.can_take(own, arguments) };
-        let (from, to) = (self.form(own.id), self.form(signature));
-        let is_converted = [from, Form::Function(function)].iter().any(|&from| self.converts.contains(&(from, to)));
-        from == to || is_converted && self.can_take(own, arguments)
-    }
-
-    /// Whether the call would work on a real machine, and passes nothing that the function ignores.
-    pub fn resembles(&self, arguments: &[Argument], function: FunctionId) -> bool {
-        let own = &self.lookup.facts[self.lookup.facts[function].ty];
-        let takes_more = own.kind != TypeKind::Function;
-        self.can_take(own, arguments) && (takes_more || self.lookup.type_parameters.of(own.id).len() == arguments.len())
-    }
-
-    /// Whether each parameter gets an argument in the kind of register that it expects.
-    fn can_take(&self, function_type: &TypeRow, arguments: &[Argument]) -> bool {
-        let facts = self.lookup.facts;
-        let parameters = self.lookup.type_parameters.of(function_type.id);
-        let is_float = |ty: TypeId| facts[ty].kind == TypeKind::Float;
-        parameters.len() <= arguments.len()
-            && parameters.iter().zip(arguments).all(|(parameter, argument)| {
-                argument.value.is_none_or(|value| is_float(facts[value].ty) == is_float(parameter.ty))
+        let function = &self.lookup.facts[function];
+        let Some(signature) = signature else { return self.can_take(function, arguments) };
+        self.form(function.ty) == self.form(signature)
+            || self.tolerance(signature, function).is_some_and(|tolerance| match tolerance {
+                Tolerance::Registers => self.can_take(function, arguments),
+                _ => self.has_shape(function, signature, arguments, tolerance == Tolerance::Prefix),
             })
+    }
+
+    /// Whether the call would work on a real machine, and either passes nothing that the function ignores or goes by
+    /// a type that the function is somehow converted to.
+    pub fn resembles(&self, signature: Option<TypeId>, arguments: &[Argument], function: FunctionId) -> bool {
+        let function = &self.lookup.facts[function];
+        let is_converted = signature.and_then(|signature| self.tolerance(signature, function)).is_some();
+        self.can_take(function, arguments) && (is_converted || self.takes_all(function, arguments))
+    }
+
+    fn takes_all(&self, function: &FunctionRow, arguments: &[Argument]) -> bool {
+        self.lookup.facts[function.ty].kind != TypeKind::Function
+            || self.lookup.type_parameters.of(function.ty).len() == arguments.len()
+    }
+
+    /// The shape of each parameter, and that of its argument unless that is made up by a library function.
+    fn pairs(&self, function: FunctionId, arguments: &[Argument]) -> impl Iterator<Item = (Shape, Shape)> {
+        let facts = self.lookup.facts;
+        let pairs = self.lookup.type_parameters.of(facts[function].ty).iter().zip(arguments);
+        pairs
+            .filter_map(|(parameter, argument)| Some((self.shape(parameter.ty), self.shape(facts[argument.value?].ty))))
+    }
+
+    fn can_take(&self, function: &FunctionRow, arguments: &[Argument]) -> bool {
+        self.lookup.type_parameters.of(function.ty).len() <= arguments.len()
+            && self.pairs(function.id, arguments).all(|(own, given)| (own == Shape::Float) == (given == Shape::Float))
+    }
+
+    fn has_shape(&self, function: &FunctionRow, signature: TypeId, arguments: &[Argument], may_ignore: bool) -> bool {
+        let results = [function.ty, signature].map(|ty| self.lookup.facts[ty].inner.map(|result| self.shape(result)));
+        self.can_take(function, arguments)
+            && self.pairs(function.id, arguments).all(|(own, given)| own == given)
+            && (may_ignore || self.takes_all(function, arguments))
+            && (results[0] == results[1] || may_ignore && results.contains(&Some(Shape::Void)))
+    }
+
+    /// Whether a record is passed or returned where the other side has a number or a pointer.
+    pub fn confuses_records(&self, call: &Call, function: FunctionId) -> bool {
+        let facts = self.lookup.facts;
+        let result = facts[facts[function].ty].inner.filter(|_| call.timing == Timing::Own);
+        let results = result.map(|result| (self.shape(result), self.shape(facts[call.site].ty)));
+        let mut pairs = self.pairs(function, &call.arguments).chain(results);
+        pairs.any(|pair| matches!(pair, (Shape::Record(_), Shape::Word) | (Shape::Word, Shape::Record(_))))
     }
 }

@@ -35,13 +35,16 @@ pub struct Solution<'a> {
     pub(crate) touched: Vec<Touched>,
     /// Sorted.
     pub(crate) activations: Vec<Activation>,
+    /// What the parameters of each instance point into.
+    pub(crate) given: Vec<(Activation, ObjectSet)>,
     /// Sorted.
     pub(crate) edges: Vec<Edge>,
     /// The functions that a call through a pointer from the world may run, as a part of that unknown code.
     pub(super) edges_through_world: Vec<Edge>,
     /// The world, and all that it can reach.
     pub(crate) escaped: ObjectSet,
-    pub(crate) given_to_threads: ObjectSet,
+    /// The arguments of threads, signal handlers and exit handlers.
+    pub(crate) given_for_later: ObjectSet,
     /// The static globals and all static data.
     pub(crate) static_objects: ObjectSet,
     /// The functions that unknown code may call.
@@ -68,7 +71,8 @@ impl<'a> Solution<'a> {
             origins,
             targets: solver.value_targets(),
             contents: solver.contents(&ids),
-            given_to_threads: solver.given_to_threads(),
+            given_for_later: solver.given_for_later(),
+            given: solver.given(),
             ids,
             touched: solver.touched(),
             activations: sorted(solver.instances.values().map(|instance| instance.context.activation).collect()),
@@ -153,9 +157,21 @@ impl Solver<'_> {
         contents
     }
 
-    fn given_to_threads(&self) -> ObjectSet {
+    fn given(&self) -> Vec<(Activation, ObjectSet)> {
+        let given = self.instances.values().filter(|instance| instance.is_body(&self.templates)).flat_map(|instance| {
+            let parameters = instance.template.parameters.iter().chain(&instance.template.further_parameters);
+            parameters.map(|&parameter| (instance.context.activation, self.objects_at(instance.node(parameter))))
+        });
+        sorted(given.collect())
+    }
+
+    fn given_for_later(&self) -> ObjectSet {
         let given = self.instances.values().flat_map(|instance| {
-            let spawns = instance.template.calls.iter().filter(|call| call.timing == Timing::Concurrent);
+            let spawns = instance
+                .template
+                .calls
+                .iter()
+                .filter(|call| matches!(call.timing, Timing::Concurrent | Timing::AtExit));
             spawns
                 .flat_map(|call| &call.arguments)
                 .filter_map(|argument| Some(self.objects_at(instance.node(argument.node?))))

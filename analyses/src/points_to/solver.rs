@@ -50,6 +50,11 @@ impl Instance {
         Node::new(self.first_node.index() + local.index())
     }
 
+    /// Whether it stands for a function's body, and not for a library call in one.
+    pub fn is_body(&self, templates: &[Arc<Template>]) -> bool {
+        Arc::ptr_eq(&self.template, &templates[self.context.activation.function.index()])
+    }
+
     pub fn path(&self, local: Path) -> Path {
         self.paths[local.index()]
     }
@@ -171,6 +176,11 @@ impl<'a> Solver<'a> {
 
     pub fn instantiate(&mut self, template: Arc<Template>, context: Context) -> InstanceId {
         let first_node = self.graph.new_nodes(template.node_count);
+        if context.activation.phase == Phase::Inside && self.static_data.is_present {
+            // A dynamic pointer that came to point to static data would make that dynamic.
+            let nodes = (first_node.index()..).take(template.node_count as usize);
+            nodes.for_each(|index| self.graph.nodes[Node::new(index)].stays_apart = true);
+        }
         let paths = self.graph.sets.get_mut().paths.import(&template.paths);
         let instance = Instance { template, context, first_node, paths };
         for constraint in &instance.template.constraints {
@@ -238,8 +248,12 @@ impl<'a> Solver<'a> {
         for [to, left, right] in self.differences.clone() {
             let [left, right] = [left, right].map(|node| self.objects_at(node));
             let sets = self.graph.sets.get_mut();
-            let others = sets.objects.difference(left, right);
+            let mut others = sets.objects.difference(left, right);
             if !right.is_empty() && (others == left || sets.objects.len(left) <= MOST_OBJECTS) {
+                // The distance may also be subtracted from the left object.
+                if !left.is_empty() && others == left {
+                    others = sets.objects.union(left, right);
+                }
                 self.displaced = sets.objects.union(self.displaced, others);
                 self.add_anywhere(to, others);
             }

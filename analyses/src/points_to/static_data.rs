@@ -24,7 +24,7 @@ struct WatchedAccess {
 
 #[derive(Default)]
 pub struct StaticData {
-    is_present: bool,
+    pub is_present: bool,
     /// Each static global as the entry sees it, apart from what other code stores there.
     globals: FxHashMap<GlobalId, Object>,
     holders: FxHashMap<Object, Holder>,

@@ -133,6 +133,11 @@ impl Solver<'_> {
 
     fn call_from_world(&mut self, function: FunctionId) {
         let id = self.shared_instance(Activation { function, phase: self.world.phase });
+        self.expose(id);
+    }
+
+    /// The instance takes its arguments from the world, and gives it its result.
+    pub fn expose(&mut self, id: InstanceId) {
         let instance = &self.instances[id];
         for &parameter in instance.template.parameters.iter().chain(&instance.template.further_parameters) {
             self.graph.copy(instance.node(parameter), Node::WORLD);

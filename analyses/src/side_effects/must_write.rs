@@ -5,9 +5,9 @@ use std::cell::RefCell;
 use ascent::{Dual, Lattice};
 use cranelift_entity::SecondaryMap;
 use pefacts_facts::libc::Action;
-use pefacts_facts::{BlockId, FunctionId, ObjectId, Op, Terminator, ValueId};
+use pefacts_facts::{BlockId, FunctionId, Op, Terminator, ValueId};
 
-use crate::points_to::{Mode, Phase, Runs, Solution, Timing};
+use crate::points_to::{Mode, Phase, Referent, Runs, Solution, Timing};
 use crate::sets::{Object, ObjectSet, ObjectSets, Set};
 
 /// What happens at an instruction, as far as it bears on what must be written.
@@ -19,15 +19,13 @@ enum Event {
     Call(Vec<FunctionId>),
 }
 
-pub fn find(solution: &Solution) -> SecondaryMap<FunctionId, Vec<ObjectId>> {
+pub fn find(solution: &Solution) -> SecondaryMap<FunctionId, Vec<Object>> {
     let mut sets = ObjectSets::default();
     let events = events(solution, &mut sets);
     let sets = RefCell::new(sets);
     let mut written = SecondaryMap::new();
     for (function, objects) in run_rules(solution, &events, &sets) {
-        let mut ids = solution.exported(&sets.borrow(), objects);
-        ids.retain(|&id| solution.referent(id).frame_owner(solution.lookup.facts) != Some(function));
-        written[function] = ids;
+        written[function] = sets.borrow().members(objects).collect();
     }
     written
 }
@@ -81,7 +79,8 @@ fn events(solution: &Solution, sets: &mut ObjectSets) -> SecondaryMap<BlockId, V
     writes.sort_by_key(|touched| touched.site);
     for at_site in writes.chunk_by(|left, right| left.site == right.site) {
         let mut objects = at_site.iter().flat_map(|touched| solution.object_sets().members(touched.objects));
-        let only = objects.next().filter(|&first| first != Object::WORLD && objects.all(|other| other == first));
+        let is_vague = |it| matches!(solution.referent(solution.id(it)), Referent::World | Referent::StaticData(_, None));
+        let only = objects.next().filter(|&first| !is_vague(first) && objects.all(|other| other == first));
         placed.extend(only.map(|object| (at_site[0].site, Event::Write(sets.of([object])))));
     }
 

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::points_to::{Mode, Phase, Referent, Solution};
+use crate::points_to::{Mode, Phase, Referent, Solution, sorted};
 use crate::sets::{Object, ObjectSet, ObjectSets, Sets};
 
 pub struct Classes {
@@ -12,6 +12,8 @@ pub struct Classes {
     pub changing: ObjectSet,
     /// What a global, the world or another thread can reach.
     pub shared: ObjectSet,
+    /// The stack memory that is not shared.
+    pub private: ObjectSet,
     /// The stack and heap memory of [`Phase::Outside`].
     pub outside: ObjectSet,
     pub library: ObjectSet,
@@ -44,6 +46,7 @@ impl Classes {
             readable,
             changing: ObjectSet::EMPTY,
             shared: ObjectSet::EMPTY,
+            private: class(&|referent, _| referent.is_on_stack()),
             outside: class(&|_, phase| phase == Phase::Outside),
             library: class(&|referent, _| matches!(referent, Referent::Library(_))),
             writable: class(&|referent, _| referent.is_writable(facts)),
@@ -63,9 +66,10 @@ impl Classes {
         let written = sets.of(written);
         let changing = sets.union_of([written, restless, solution.escaped]);
         classes.changing = sets.intersection(changing, classes.writable);
-        let roots = sets.union_of([lasting, solution.escaped, solution.given_to_threads]);
-        let reachable = reachable(solution, sets, roots);
+        let roots = sets.union_of([lasting, solution.escaped, solution.given_for_later]);
+        let reachable = reachable(solution, sets, roots, ObjectSet::EMPTY);
         classes.shared = sets.intersection(reachable, readable);
+        classes.private = sets.difference(classes.private, classes.shared);
         classes
     }
 
@@ -84,13 +88,16 @@ impl Classes {
     }
 }
 
-fn reachable(solution: &Solution, sets: &mut ObjectSets, roots: ObjectSet) -> ObjectSet {
-    let found = ascent::ascent_run! {
-        relation reached_set(ObjectSet) = vec![(roots,)];
-        relation reached(Object);
-
-        reached(object) <-- reached_set(set), for object in sets.members(*set);
-        reached_set(set) <-- reached(object), for set in solution.held_by(*object);
-    };
-    sets.of(found.reached.into_iter().map(|(object,)| object))
+/// The roots, and what they hold the addresses of at any depth. The search passes over `closed`, which must hold all
+/// that it reaches.
+pub fn reachable(solution: &Solution, sets: &mut ObjectSets, roots: ObjectSet, closed: ObjectSet) -> ObjectSet {
+    let (mut reached, mut next) = (ObjectSet::EMPTY, sets.difference(roots, closed));
+    while !next.is_empty() {
+        reached = sets.union(reached, next);
+        let held = sorted(sets.members(next).flat_map(|object| solution.held_by(object)).collect());
+        let held: Vec<ObjectSet> = held.into_iter().map(|set| sets.difference(set, closed)).collect();
+        let held = sets.union_of(held);
+        next = sets.difference(held, reached);
+    }
+    reached
 }

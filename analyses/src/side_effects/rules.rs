@@ -3,11 +3,13 @@
 use std::cell::RefCell;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
+use rustc_hash::FxHashMap;
 
 use super::actors::{self, Act, Actor, Deed, SiteAct};
-use super::objects::Classes;
+use super::objects::{Classes, reachable};
+use crate::components::components;
 use crate::points_to::{Activation, Mode, Phase, Solution, Timing, sorted};
-use crate::sets::{Object, ObjectSet, ObjectSets, Set, Sets, components, handle};
+use crate::sets::{Object, ObjectSet, ObjectSets, Set, Sets, handle};
 
 handle!(
     /// Actors that call each other, and so have the same effects.
@@ -55,17 +57,20 @@ pub struct Summaries {
     /// The stack memory of each group's functions.
     frames: SecondaryMap<Group, ObjectSet>,
     is_recursive: SecondaryMap<Group, bool>,
+    /// The private stack memory that an actor's arguments do not reach.
+    hidden: SecondaryMap<Actor, ObjectSet>,
     effects: SecondaryMap<Group, Effects>,
 }
 
 pub fn summarize(solution: &Solution) -> Summaries {
     let mut sets = solution.object_sets().clone();
     let classes = Classes::new(solution, &mut sets);
-    let (groups, frames, is_recursive, effects) = Default::default();
+    let (groups, frames, is_recursive, hidden, effects) = Default::default();
     let mut summaries =
-        Summaries { sets, classes, acts: actors::acts(solution), groups, frames, is_recursive, effects };
+        Summaries { sets, classes, acts: actors::acts(solution), groups, frames, is_recursive, hidden, effects };
     summaries.find_groups(solution);
     summaries.find_frames(solution);
+    summaries.find_hidden(solution);
     summaries.propagate(solution);
     summaries
 }
@@ -100,6 +105,20 @@ impl Summaries {
         }
         for (group, objects) in frames.iter() {
             self.frames[group] = self.sets.of(objects.iter().copied());
+        }
+    }
+
+    fn find_hidden(&mut self, solution: &Solution) {
+        let (sets, classes) = (&mut self.sets, &self.classes);
+        let mut reached_from = FxHashMap::default();
+        self.hidden = SecondaryMap::with_default(classes.private);
+        for &(activation, given) in &solution.given {
+            let given = sets.difference(given, classes.shared);
+            let reached =
+                *reached_from.entry(given).or_insert_with(|| reachable(solution, sets, given, classes.shared));
+            if let Some(actor) = Actor::of(solution, activation) {
+                self.hidden[actor] = sets.difference(self.hidden[actor], reached);
+            }
         }
     }
 
@@ -171,10 +190,11 @@ impl Summaries {
     pub fn of_call(&mut self, caller: Option<Actor>, callee: Actor) -> Effects {
         let group = self.groups[callee];
         let mut effects = self.effects[group];
-        // In a recursion the stack memory may be that of an outer call.
-        if caller.map_or(!self.is_recursive[group], |caller| self.groups[caller] != group) {
+        // In a recursion the stack memory may be that of an outer call, but only if the callee can reach that.
+        let is_outermost = caller.map_or(!self.is_recursive[group], |caller| self.groups[caller] != group);
+        for inner in [self.hidden[callee]].into_iter().chain(is_outermost.then(|| self.frames[group])) {
             for mode in [Mode::Read, Mode::Write] {
-                *effects.of(mode) = self.sets.difference(*effects.of(mode), self.frames[group]);
+                *effects.of(mode) = self.sets.difference(*effects.of(mode), inner);
             }
         }
         effects

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::actors::{Act, Actor, Deed, has_unknown_code};
 use super::rules::{Effects, Summaries};
 use crate::points_to::{Phase, Referent, Solution, sorted};
-use crate::sets::{Interner, ObjectSet, Sets};
+use crate::sets::{Interner, Object, ObjectSet, Sets};
 
 struct Exporter<'a> {
     solution: &'a Solution<'a>,
@@ -21,7 +21,7 @@ struct Exporter<'a> {
 pub fn export(
     solution: &Solution,
     summaries: Summaries,
-    must_write: &SecondaryMap<FunctionId, Vec<ObjectId>>,
+    must_write: &SecondaryMap<FunctionId, Vec<Object>>,
 ) -> SideEffects {
     let (set_ids, sets, tables) = Default::default();
     let mut exporter = Exporter { solution, summaries, set_ids, sets, tables };
@@ -47,15 +47,12 @@ impl Exporter<'_> {
         inside.filter_map(|&activation| Some((activation.function, Actor::of(self.solution, activation)?))).collect()
     }
 
-    fn number(&mut self, members: Vec<ObjectId>) -> Option<EffectSetId> {
-        (!members.is_empty()).then(|| EffectSetId::new(self.sets.insert_full(members).0))
-    }
-
     fn set(&mut self, set: ObjectSet) -> Option<EffectSetId> {
         if let Some(&id) = self.set_ids.get(&set) {
             return id;
         }
-        let id = self.number(self.solution.exported(&self.summaries.sets, set));
+        let members = self.solution.exported(&self.summaries.sets, set);
+        let id = (!members.is_empty()).then(|| EffectSetId::new(self.sets.insert_full(members).0));
         self.set_ids.insert(set, id);
         id
     }
@@ -68,14 +65,17 @@ impl Exporter<'_> {
         if changing.is_empty() { Purity::Const } else { Purity::Pure }
     }
 
-    fn add_functions(&mut self, must_write: &SecondaryMap<FunctionId, Vec<ObjectId>>) {
+    fn add_functions(&mut self, must_write: &SecondaryMap<FunctionId, Vec<Object>>) {
         for (function, actor) in self.inside() {
             let effects = self.summaries.of_call(None, actor);
+            // Leaves out the stack memory that the call itself makes and ends.
+            let must_write = self.summaries.sets.of(must_write[function].iter().copied());
+            let must_write = self.summaries.sets.intersection(must_write, effects.writes);
             let row = FunctionEffectRow {
                 function,
                 reads: self.set(effects.reads),
                 writes: self.set(effects.writes),
-                must_write: self.number(must_write[function].clone()),
+                must_write: self.set(must_write),
                 allocates: effects.does(Deed::Allocates),
                 does_input: effects.does(Deed::Input),
                 does_output: effects.does(Deed::Output),

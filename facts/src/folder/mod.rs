@@ -1,8 +1,9 @@
-//! A folder of tables: one `NAME.tsv` for each relation, and `schema.json`.
+//! A folder of tables: one `NAME.tsv` for each relation, `schema.json` and `schema.dl`.
 
 mod consistency;
 mod manifest;
 mod read;
+mod souffle;
 pub(crate) mod tsv;
 mod write;
 

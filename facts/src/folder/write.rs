@@ -14,7 +14,7 @@ use rustix::fs::{CWD, RenameFlags, renameat_with};
 use tempfile::TempDir;
 
 use super::manifest::{self, Manifest};
-use super::table_path;
+use super::{souffle, table_path};
 use crate::{Relation, Tables};
 
 const STAGING_PREFIX: &str = ".pefacts-staging-";
@@ -76,7 +76,8 @@ fn entries(folder: &Path) -> io::Result<Option<Vec<OsString>>> {
 
 /// The manifest comes last.
 fn file_names<'a>(relations: impl Iterator<Item = &'a str>) -> Vec<OsString> {
-    relations.map(|name| table_path(Path::new(""), name).into()).chain([manifest::FILE_NAME.into()]).collect()
+    let schemas = [souffle::FILE_NAME, manifest::FILE_NAME].map(OsString::from);
+    relations.map(|name| table_path(Path::new(""), name).into()).chain(schemas).collect()
 }
 
 fn written_earlier(folder: &Path) -> Vec<OsString> {
@@ -127,7 +128,9 @@ impl Staging {
         by_size.into_iter().par_bridge().try_for_each(|relation| {
             relation.write_tsv(&mut File::create(table_path(&tables, relation.info().name))?)
         })?;
-        fs::write(tables.join(manifest::FILE_NAME), manifest::text(relations.iter().map(|relation| relation.info())))?;
+        let infos = || relations.iter().map(|relation| relation.info());
+        fs::write(tables.join(souffle::FILE_NAME), souffle::text(infos()))?;
+        fs::write(tables.join(manifest::FILE_NAME), manifest::text(infos()))?;
         Ok(self)
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Any number may carry an address or a piece of one, so integers, bytes and floats are followed as pointers are.
 
-use pefacts_facts::{FunctionId, GlobalKind, Lookup, Op, OpaqueEffect, Step, Terminator, TypeKind, ValueId};
+use pefacts_facts::{Distance, FunctionId, GlobalKind, Lookup, Op, OpaqueEffect, Step, Terminator, TypeKind, ValueId};
 
 use super::{Argument, Builder, Call, Callee, Constraint, Mode, Referent, Source, Template, Timing, saturated};
 use crate::points_to::is_alias_check;
@@ -83,6 +83,9 @@ impl Translator<'_> {
             Op::Member | Op::Element | Op::Offset => self.pointer_arithmetic(value),
             Op::Difference => self.difference(value, None),
             Op::Multiply | Op::Divide | Op::Remainder if !self.is_wide(value) => None,
+            Op::Add | Op::Subtract if let Some(step) = self.constant_step(value) => {
+                self.operand(value, 0).map(|address| self.builder.step(address, step))
+            }
             Op::Subtract if self.is_wide(value) => {
                 let mixed = self.mix(value);
                 self.difference(value, mixed)
@@ -122,14 +125,27 @@ impl Translator<'_> {
         self.source(number).is_none() && self.is_wide(number) && self.lookup.facts[number].op > Op::Parameter
     }
 
+    /// `(uintptr_t)pointer - offsetof(...)`.
+    fn constant_step(&self, sum: ValueId) -> Option<Step> {
+        let (lookup, facts) = (self.lookup, self.lookup.facts);
+        let left = Some(lookup.operand(sum, 0)).filter(|&left| facts[left].op == Op::Convert && self.is_wide(left))?;
+        let bytes = i32::try_from(lookup.constants.get(lookup.operand(sum, 1))?.number).ok()?;
+        let bytes = if facts[sum].op == Op::Add { bytes } else { bytes.checked_neg()? };
+        let is_address = facts.type_of(lookup.operand(left, 0)).kind == TypeKind::Pointer;
+        is_address.then_some(Step::Offset { stride: 1, by: Distance::Exactly(bytes) })
+    }
+
     fn pointer_arithmetic(&mut self, value: ValueId) -> Option<Source> {
         let step = Step::of(self.lookup, value)?;
         let moved = self.operand(value, 0).map(|base| self.builder.step(base, step));
-        let Step::Offset { stride, .. } = step else { return moved };
+        let Some(indexing) = self.lookup.indexings.get(value) else { return moved };
         let Some(index) = self.operand(value, 1) else { return moved };
         // `(char *)0 + number`.
         let Some(moved) = moved else { return Some(self.builder.step(index, Step::Anywhere)) };
-        if stride != 1 && self.lookup.facts[self.lookup.operand(value, 1)].op != Op::Difference {
+        let counts_bytes = indexing.stride == 1 && self.is_wide(self.lookup.operand(value, 1));
+        let is_offset = self.lookup.facts[value].op == Op::Offset;
+        let is_distance = self.lookup.facts[self.lookup.operand(value, 1)].op == Op::Difference;
+        if !(counts_bytes || is_distance || is_offset && indexing.stride == 1) {
             return Some(moved);
         }
         let to = self.builder.new_node();

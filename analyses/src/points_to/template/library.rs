@@ -168,7 +168,11 @@ impl<'a> Translator<'a> {
     fn copy(&mut self, to: &Term, from: &Term) -> Option<()> {
         let size = self.call.behaviour.terms(Action::Size).next().and_then(|size| self.constant(size));
         let element_size = [to, from].iter().filter_map(|term| self.pointee(term.position()?)?.size).max();
-        let (to, from) = (self.term(to)?, self.term(from)?);
+        let (mut to, mut from) = (self.term(to)?, self.term(from)?);
+        // A string ends within its array. Other bytes may run on into the members after it.
+        if size.is_none() && element_size == Some(1) && self.call.behaviour.has(Action::Size) {
+            [to, from] = [to, from].map(|address| self.builder.step(address, Step::Anywhere));
+        }
         self.builder.copy(to, from, size, element_size.map_or(0, saturated));
         Some(())
     }
