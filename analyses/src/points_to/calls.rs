@@ -110,18 +110,21 @@ impl Solver<'_> {
     fn follow_pointer(&mut self, index: usize) {
         let (call, ref mut watch) = self.calls.indirect[index];
         let objects = watch.new_objects(&self.graph);
+        let (facts, mut is_static) = (self.lookup.facts, false);
         for object in self.members(objects) {
             match self.catalog.origins[object].referent {
                 Referent::Function(function) if self.matches(call, function) => self.connect_once(call, Some(function)),
                 Referent::World => self.connect_once(call, None),
-                // Static data may name any function, even one whose address the program never takes.
-                Referent::StaticData(..) => {
-                    let functions = self.lookup.facts.functions.iter().filter(|row| self.matches(call, row.id));
-                    for function in functions.map(|row| row.id).collect::<Vec<_>>() {
-                        self.connect_once(call, Some(function));
-                    }
-                }
+                Referent::StaticData(_, ty) => is_static |= ty.is_none_or(|ty| facts[ty].kind.is_function()),
                 _ => {}
+            }
+        }
+        // Static data may name any function, even one whose address the program never takes.
+        if is_static {
+            for function in &facts.functions {
+                if self.matches(call, function.id) {
+                    self.connect_once(call, Some(function.id));
+                }
             }
         }
     }

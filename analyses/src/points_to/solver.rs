@@ -10,7 +10,7 @@ use super::calls::{Activation, Calls};
 use super::catalog::{Catalog, Origin};
 use super::graph::{Graph, Node};
 use super::signatures::Signatures;
-use super::static_data::StaticData;
+use super::static_data::{StaticData, WatchedAccess};
 use super::targets::{Path, TargetSet};
 use super::template::{Constraint, Local, Referent, Template};
 use super::world::World;
@@ -200,9 +200,11 @@ impl<'a> Solver<'a> {
             }
             Constraint::Flow { to, from } => self.graph.flow(node(to), node(from.node), instance.path(from.path)),
             Constraint::Access { mode, address, size, value, ty } => {
-                self.graph.access(mode, node(address.node), instance.path(address.path), size, node(value));
+                let (pointer, path, value) = (node(address.node), instance.path(address.path), node(value));
+                self.graph.access(mode, pointer, path, size, value);
                 if instance.context.activation.phase == Phase::Inside {
-                    self.static_data.watch(mode, node(address.node), node(value), ty);
+                    let access = WatchedAccess { mode, pointer, path, size, value, ty };
+                    self.static_data.watch(access, self.lookup.facts.pointer_size());
                 }
             }
             Constraint::Escape(from) => self.graph.copy(Node::ESCAPED, node(from)),

@@ -6,20 +6,23 @@
 use pefacts_facts::{Distance, GlobalId, Place, Step, TypeId, TypeKind};
 use rustc_hash::FxHashMap;
 
-use super::Root;
 use super::calls::Activation;
 use super::graph::Node;
 use super::memory::Mode;
-use super::solver::{Phase, Solver, Watch};
-use super::targets::Path;
+use super::solver::{Phase, Solver};
+use super::targets::{Path, TargetSet};
 use super::template::{Holder, Referent, is_aggregate};
+use super::{Root, sorted};
 use crate::sets::{Object, ObjectSet, Sets};
 
-struct WatchedAccess {
-    pointer: Watch,
-    mode: Mode,
-    value: Node,
-    ty: Option<TypeId>,
+#[derive(Clone, Copy)]
+pub struct WatchedAccess {
+    pub mode: Mode,
+    pub pointer: Node,
+    pub path: Path,
+    pub size: u32,
+    pub value: Node,
+    pub ty: Option<TypeId>,
 }
 
 #[derive(Default)]
@@ -29,7 +32,8 @@ pub struct StaticData {
     globals: FxHashMap<GlobalId, Object>,
     holders: FxHashMap<Object, Holder>,
     pub objects: ObjectSet,
-    accesses: Vec<WatchedAccess>,
+    /// Each with the targets that its pointer had when last looked at.
+    accesses: Vec<(WatchedAccess, TargetSet)>,
     /// For each pointer type, all that the entry stores in static data. Two of its objects may be the same memory.
     stored: FxHashMap<TypeId, Node>,
 }
@@ -43,9 +47,10 @@ impl StaticData {
         if let Referent::Global(global) = referent { self.globals.get(global).copied() } else { None }
     }
 
-    pub fn watch(&mut self, mode: Mode, pointer: Node, value: Node, ty: Option<TypeId>) {
-        if self.is_present {
-            self.accesses.push(WatchedAccess { pointer: Watch::new(pointer), mode, value, ty });
+    /// Only a load of a byte or of a word and more, or a store of a pointer, has to do with addresses.
+    pub fn watch(&mut self, access: WatchedAccess, word_size: u32) {
+        if self.is_present && (access.size >= word_size || access.size == 1 && access.mode == Mode::Read) {
+            self.accesses.push((access, TargetSet::EMPTY));
         }
     }
 }
@@ -116,23 +121,40 @@ impl Solver<'_> {
 
     pub fn follow_static_data(&mut self) {
         for index in 0..self.static_data.accesses.len() {
-            let WatchedAccess { ref mut pointer, mode, value, ty } = self.static_data.accesses[index];
-            let reached = pointer.new_objects(&self.graph);
-            let reached = self.graph.sets.get_mut().objects.intersection(reached, self.static_data.objects);
-            if reached.is_empty() {
+            let (access, ref mut seen) = self.static_data.accesses[index];
+            let targets = self.graph.targets(access.pointer);
+            if std::mem::replace(seen, targets) == targets {
                 continue;
             }
-            if let Some(ty) = ty.filter(|&ty| self.lookup.facts[ty].kind == TypeKind::Pointer) {
+            let (WatchedAccess { mode, value, ty, .. }, holders) = (access, self.holders_at(access, targets));
+            if let Some(ty) = ty.filter(|&ty| self.lookup.facts[ty].kind == TypeKind::Pointer && !holders.is_empty()) {
                 let stored = *self.static_data.stored.entry(ty).or_insert_with(|| self.graph.new_nodes(1));
                 let (from, to) = mode.direct(stored, value);
                 self.graph.copy(to, from);
             }
             if mode == Mode::Read {
-                let mut holders: Vec<Holder> =
-                    self.members(reached).iter().map(|it| self.static_data.holders[it]).collect();
-                holders.dedup();
                 holders.into_iter().for_each(|holder| self.add_static(value, holder, ty));
             }
         }
+    }
+
+    /// The holders of the static data in which an access may meet an address. Were every character and opcode taken
+    /// for a piece of one, all that they flow into would seem to point to static data, and to write it. So a byte
+    /// counts only if it is read as part of a walk over something that has room for an address.
+    fn holders_at(&mut self, access: WatchedAccess, targets: TargetSet) -> Vec<Holder> {
+        let (facts, sets) = (self.lookup.facts, self.graph.sets.get_mut());
+        let parts = sets.moved_parts(targets, access.path);
+        let parts: Vec<_> = parts.filter(|part| access.size > 1 || part.0 == Place::ANYWHERE).collect();
+        let mut reached = ObjectSet::EMPTY;
+        for (_, objects) in parts {
+            let own = sets.objects.intersection(objects, self.static_data.objects);
+            reached = sets.objects.union(reached, own);
+        }
+        let has_room = |&object: &Object| match self.catalog.origins[object].referent {
+            Referent::StaticData(_, Some(ty)) => facts[ty].size.is_none_or(|size| size >= facts.pointer_size().into()),
+            _ => true,
+        };
+        let objects = sets.objects.members(reached).filter(|object| access.size > 1 || has_room(object));
+        sorted(objects.map(|object| self.static_data.holders[&object]).collect())
     }
 }

@@ -79,7 +79,8 @@ fn events(solution: &Solution, sets: &mut ObjectSets) -> SecondaryMap<BlockId, V
     writes.sort_by_key(|touched| touched.site);
     for at_site in writes.chunk_by(|left, right| left.site == right.site) {
         let mut objects = at_site.iter().flat_map(|touched| solution.object_sets().members(touched.objects));
-        let is_vague = |it| matches!(solution.referent(solution.id(it)), Referent::World | Referent::StaticData(_, None));
+        let is_vague =
+            |it| matches!(solution.referent(solution.id(it)), Referent::World | Referent::StaticData(_, None));
         let only = objects.next().filter(|&first| !is_vague(first) && objects.all(|other| other == first));
         placed.extend(only.map(|object| (at_site[0].site, Event::Write(sets.of([object])))));
     }
