@@ -9,16 +9,18 @@ use rustc_hash::FxHashMap;
 
 use super::build::Model;
 use super::contexts::Contexts;
-use super::graph::{CHOICE, Kind, Loop, Node, Site, VALUE};
-use super::keys::{Keys, Prospects, flags};
+use super::graph::{Kind, Loop, Node, Site, VALUE};
+use super::keys::{Keys, flags};
 use super::program::Program;
+use super::prospects::Prospects;
 use super::set_of;
 use super::times::Times;
 
 /// A context of the graph that stands for a context of the tables.
-#[derive(Clone, Copy)]
 pub struct Variant {
     pub context: ContextId,
+    /// The others that are like it.
+    pub twins: Vec<ContextId>,
     /// Something dynamic that it does, or that a call in it does.
     pub witness: Option<Node>,
 }
@@ -177,8 +179,7 @@ impl<'a> Annotator<'a> {
     fn add_key_cells(&self, rows: &mut [Rows]) {
         let (graph, memory) = (&self.model.graph, &self.model.memory);
         let is_key = |node: Node| self.reasons[node].is_some_and(|reason| reason < KeyReason::Recovered);
-        let varies = |node| graph.kind(node) == Kind::Header || graph.inputs(node, CHOICE).next().is_some();
-        let versions = memory.cell_of.iter().filter(|&(&node, _)| is_key(node) && varies(node));
+        let versions = memory.cell_of.iter().filter(|&(&node, _)| is_key(node) && graph.varies(node));
         let cells = set_of(versions.map(|(_, &cell)| cell));
         for &(store, _) in memory.stores.iter().filter(|&&(store, cell)| cells.contains(cell) && is_key(store)) {
             let data = graph.nodes[store];
@@ -224,14 +225,15 @@ impl<'a> Annotator<'a> {
         let classes = self.classes(&rows);
 
         let mut tables = BindingTimes { premises: self.program.request.premises.clone(), ..BindingTimes::default() };
-        let mut variants = PrimaryMap::new();
+        let mut variants = PrimaryMap::<ContextId, Variant>::new();
         for ((member, data), rows) in self.contexts.all.iter().zip(rows) {
             let context = classes[member.index()];
             tables.bounded_calls.extend(data.bounded_calls.iter().map(|&call| BoundedCallRow { context, call }));
             if context != variants.next_key() {
+                variants[context].twins.push(member);
                 continue;
             }
-            variants.push(Variant { context: member, witness: self.witnesses[member] });
+            variants.push(Variant { context: member, twins: Vec::new(), witness: self.witnesses[member] });
             tables.contexts.push(ContextRow { id: context, function: data.function, is_generic: data.is_generic });
             let calls =
                 data.calls.iter().map(|&(call, it)| ContextCallRow { context, call, callee: classes[it.index()] });

@@ -14,6 +14,8 @@ use super::source::{Timing, text_of};
 
 /// How many characters of an expression a step quotes.
 const MOST_QUOTED: usize = 48;
+/// Stands for code that is no expression, such as an initializer.
+const UNQUOTED: &str = "this";
 
 /// Why a node is dynamic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -97,6 +99,12 @@ impl<'a> Analysis<'a> {
                 let flows = [(VALUE, Cause::Value), (ADDRESS, Cause::Address), (DOUBT, Cause::Doubt)];
                 let flows =
                     flows.into_iter().flat_map(|(role, cause)| graph.users(node, role).map(move |it| (it, cause)));
+                let is_clobbered = |it: Node| {
+                    matches!(graph.kind(node), Kind::Source(_))
+                        && graph.nodes[it].site == graph.nodes[node].site
+                        && self.model.memory.cell_of.contains_key(&it)
+                };
+                let flows = flows.map(|(it, cause)| (it, if is_clobbered(it) { Cause::Doubt } else { cause }));
                 let next = flows.chain(effects.get(&node).into_iter().flatten().copied());
                 queue.extend(next.filter(|&(it, _)| links[it].is_none()).map(|(it, cause)| (it, cause, Some(node))));
             }
@@ -254,7 +262,7 @@ impl Explanations<'_> {
             Site::Value(value) | Site::Instruction(value) => (self.name(node), Some(value)),
             _ => (self.name(node), None),
         };
-        let code = value.and_then(|value| self.quote(value)).unwrap_or("this".into());
+        let code = value.and_then(|value| self.quote(value)).unwrap_or(UNQUOTED.into());
         let function = &facts[model.frames[data.context].function].name;
         let is_recursion = matches!(data.site, Site::Start(block) if facts[block].order == 0)
             || value.is_some_and(|value| self.function_parameter(value).is_some());
@@ -302,6 +310,7 @@ impl Explanations<'_> {
             (Kind::Load(_), _, Cause::Address) => format!("{code} reads at an address that depends on it"),
             (Kind::Load(_), ..) => format!("{code} reads it"),
             (Kind::Store(_), _, Cause::Address) => format!("{code} writes at an address that depends on it"),
+            (Kind::Store(_), ..) if code == UNQUOTED => "it is stored here".into(),
             (Kind::Store(_), ..) => format!("{code} stores it"),
             (_, Some(Op::Parameter | Op::Call), Cause::Address) => format!("so {name} belongs to a call that stays"),
             (_, Some(Op::Parameter), _) => {

@@ -142,6 +142,7 @@ pub struct LoopData {
     pub parent: Loop,
     pub depth: u32,
     pub exit: Node,
+    pub is_recursion: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -222,6 +223,11 @@ impl Graph {
 
     pub fn kind(&self, node: Node) -> Kind {
         self.nodes[node].kind
+    }
+
+    /// Whether it is a merge of values that may differ.
+    pub fn varies(&self, node: Node) -> bool {
+        self.kind(node) == Kind::Header || self.inputs(node, CHOICE).next().is_some()
     }
 
     pub fn with_kind(&self, wanted: impl Fn(Kind) -> bool) -> impl Iterator<Item = Node> {

@@ -13,6 +13,7 @@ mod graph;
 mod keys;
 mod pointers;
 mod program;
+mod prospects;
 mod request;
 mod shape;
 mod source;
@@ -52,7 +53,7 @@ pub fn analyze<'a>(
     let contexts = Contexts::new(&program);
     let model = build::model(&program, &contexts);
     let graph = &model.graph;
-    let prospects = keys::prospects(graph);
+    let prospects = prospects::prospects(graph);
     let keys = keys::keys(graph, &prospects, &model.forced);
     let times_for = |outlook| times::times(graph, &prospects, &keys, outlook);
     let (times, likely) = rayon::join(|| times_for(Outlook::Certain), || times_for(Outlook::Likely));
@@ -64,4 +65,9 @@ fn set_of<Member: EntityRef>(members: impl IntoIterator<Item = Member>) -> Entit
     let mut set = EntitySet::new();
     set.extend(members);
     set
+}
+
+/// The rows of a relation of one column.
+fn members<Member: EntityRef>(rows: Vec<(Member,)>) -> EntitySet<Member> {
+    set_of(rows.into_iter().map(|(member,)| member))
 }

@@ -80,8 +80,8 @@ impl Pointer {
 
     pub fn join(self, other: Pointer) -> Pointer {
         let base = match (self.base, other.base) {
-            (Base::Nothing, _) => return other.guessing(self.guess),
             (_, Base::Nothing) => return self.guessing(other.guess),
+            (Base::Nothing, _) => return other.guessing(self.guess),
             (base, other) if base == other => base,
             (Base::StaticData(_), Base::StaticData(_) | Base::Object(ObjectId::STRINGS))
             | (Base::Object(ObjectId::STRINGS), Base::StaticData(_)) => Base::StaticData(None),
@@ -97,9 +97,19 @@ impl Pointer {
         }
     }
 
-    /// Whether a context that was made for this argument serves for `other` too.
+    /// As [`Pointer::join`], with a pointer from an earlier tree, whose contexts had other numbers.
+    pub fn widened(self, earlier: Pointer) -> Pointer {
+        let is_same = matches!((self.base, earlier.base), (Base::Local(_, one), Base::Local(_, other)) if one == other);
+        match earlier.base {
+            _ if is_same => self.join(Pointer { base: self.base, ..earlier }),
+            Base::Local(..) => self.join(Pointer { base: Base::Any, ..earlier }),
+            _ => self.join(earlier),
+        }
+    }
+
+    /// Whether it may point wherever `other` may.
     pub fn covers(self, other: Pointer) -> bool {
-        self.join(other) == self.guessing(other.guess) && (other.guess != Guess::Dynamic || self.guess == other.guess)
+        Pointer { guess: self.guess, is_indexed: self.is_indexed, ..self.join(other) } == self
     }
 
     fn after(self, step: Step) -> Pointer {
@@ -137,7 +147,10 @@ impl Pointers {
     pub fn new(program: &Program, context: ContextId, shape: &Shape, arguments: &[Pointer]) -> Pointers {
         let (facts, lookup) = (program.facts, program.lookup);
         let function = facts[shape.order[0]].function;
-        let values = facts.values_of(function).map(|value| address(program, context, value)).collect();
+        // Static input may get into a variable, unless there is none.
+        let has_input = program.has_static_globals() || arguments.iter().any(|it| it.guess == Guess::Input);
+        let variables = if has_input { Guess::Input } else { Guess::Constant };
+        let values = facts.values_of(function).map(|value| address(program, context, value, variables)).collect();
         let mut pointers = Pointers { first: facts[function].first_value, values };
         for (position, &parameter) in lookup.parameters(function).iter().enumerate() {
             pointers.set(parameter, arguments.get(position).copied().unwrap_or(Pointer::UNKNOWN));
@@ -200,11 +213,11 @@ fn gives_table(program: &Program, function: FunctionId) -> bool {
 }
 
 /// What a value that stands in no block points to.
-fn address(program: &Program, context: ContextId, value: ValueId) -> Pointer {
+fn address(program: &Program, context: ContextId, value: ValueId, variables: Guess) -> Pointer {
     let lookup = program.lookup;
     let pointer = match program.facts[value].op {
         Op::SlotAddress => {
-            lookup.slot_addresses.get(value).map(|row| Pointer::to(Base::Local(context, row.slot), Guess::Input))
+            lookup.slot_addresses.get(value).map(|row| Pointer::to(Base::Local(context, row.slot), variables))
         }
         Op::FunctionAddress => {
             lookup.function_addresses.get(value).map(|row| Pointer::to(Base::Function(row.function), Guess::Constant))
@@ -212,7 +225,7 @@ fn address(program: &Program, context: ContextId, value: ValueId) -> Pointer {
         Op::GlobalAddress => lookup.global_addresses.get(value).map(|row| {
             let is_string = program.facts[row.global].kind == GlobalKind::StringLiteral;
             let object = if is_string { Some(ObjectId::STRINGS) } else { program.global_objects[row.global] };
-            let guess = if is_string { Guess::Constant } else { Guess::Input };
+            let guess = if is_string { Guess::Constant } else { variables };
             Pointer::to(object.map_or(Base::Any, Base::Object), guess)
         }),
         _ => None,

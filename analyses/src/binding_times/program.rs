@@ -28,6 +28,8 @@ pub struct Program<'a> {
     pub request: &'a Request,
     pub global_objects: SecondaryMap<GlobalId, Option<ObjectId>>,
     pub slot_objects: SecondaryMap<SlotId, Option<ObjectId>>,
+    /// Whether nothing has run before the entry.
+    pub starts_program: bool,
     pub static_objects: Vec<ObjectId>,
     /// The objects that nothing writes.
     pub constants: EntitySet<ObjectId>,
@@ -53,6 +55,8 @@ impl<'a> Program<'a> {
             request,
             global_objects: SecondaryMap::new(),
             slot_objects: SecondaryMap::new(),
+            starts_program: lookup.facts[request.root.entry].name == "main"
+                && !lookup.facts.functions.iter().any(|row| row.is_constructor),
             static_objects: Vec::new(),
             constants: EntitySet::new(),
             assigned_fields: EntitySet::new(),
@@ -149,9 +153,9 @@ impl<'a> Program<'a> {
         self.facts.type_of(value).kind == TypeKind::Pointer
     }
 
-    /// Whether nothing has run before the entry.
-    pub fn starts_program(&self) -> bool {
-        self.facts[self.request.root.entry].name == "main" && !self.facts.functions.iter().any(|row| row.is_constructor)
+    /// Whether a function may come by static input that it is not passed as a whole parameter.
+    pub fn has_static_globals(&self) -> bool {
+        !self.request.root.static_globals.is_empty() || !self.request.static_members.is_empty() || self.starts_program
     }
 }
 

@@ -36,6 +36,12 @@ impl Analysis<'_> {
         timings
     }
 
+    /// Whether paths or iterations with different values meet in this parameter.
+    pub fn varies(&self, context: ContextId, parameter: ValueId) -> bool {
+        let mut members = self.variants[context].twins.iter().chain([&self.variants[context].context]);
+        members.any(|&member| self.model.graph.varies(self.model.frames[member].node(parameter)))
+    }
+
     fn timing(&self, context: ContextId, expression: &ExpressionRow) -> Timing {
         let Some(value) = expression.value else { return Timing { time: Time::Static, culprit: None } };
         let node = self.model.frames[self.variants[context].context].node(value);

@@ -5,7 +5,9 @@ use cranelift_entity::EntitySet;
 
 use super::explain::Cause;
 use super::graph::{ADDRESS, BOUND, CHOICE, DOUBT, EXIT, Graph, Kind, Loop, Node, Roles, VALUE};
-use super::keys::{Keys, Prospects, members};
+use super::keys::Keys;
+use super::prospects::Prospects;
+use super::set_of;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Outlook {
@@ -33,7 +35,16 @@ pub fn times(graph: &Graph, prospects: &Prospects, keys: &Keys, outlook: Outlook
     let is_kept_apart = |merge| match graph.kind(merge) {
         Kind::Leave => graph.inputs(merge, VALUE).all(is_selector),
         Kind::Returned => false,
-        _ => is_selector(merge),
+        _ => is_selector(merge) || keys.paying_steps.contains(merge),
+    };
+    // Data flow has settled most nodes. Of those, the rules are given only the ones that they can learn from.
+    let is_settled = |node| match outlook {
+        Outlook::Certain => prospects.tainted.contains(node),
+        Outlook::Likely => !prospects.hopeful.contains(node),
+    };
+    let settled = || graph.nodes.keys().filter(|&node| is_settled(node));
+    let is_telling = |node| {
+        graph.kind(node) == Kind::Header || graph.uses(node).any(|(user, role)| !is_settled(user) || role.meets(CHOICE))
     };
     let exit_of = |nest: Loop| graph.loops[nest].exit;
 
@@ -50,13 +61,17 @@ pub fn times(graph: &Graph, prospects: &Prospects, keys: &Keys, outlook: Outlook
         relation follower(Loop, Node);
         /// No two iterations have the same key.
         relation advances(Loop);
+        /// `(loop, culprit)`: its iterations do not each get a copy.
+        relation spoiled(Loop, Node);
+        relation advancing(Node) = keys.advancing.iter().map(|&header| (header,)).collect();
         relation counter(Node, Node) = keys.counters.iter().map(|&(header, test, _)| (header, test)).collect();
 
         // BT1, a dynamic parameter, a `volatile` read, the result of an unknown function.
-        dynamic(source) <-- for source in graph.with_kind(|kind| matches!(kind, Kind::Source(_)));
+        dynamic(node) <-- for node in settled(), if is_telling(node);
         // BT2, `y = x + dynamic`, `y = table[dynamic]`, `*cell = dynamic`, `f(dynamic)`.
-        dynamic(user) <-- dynamic(node), for (user, role) in graph.uses(*node), if flows(*node, user, role);
-        dynamic(node) <-- cause(node, _, _);
+        dynamic(user) <--
+            dynamic(node), for (user, role) in graph.uses(*node), if !is_settled(user) && flows(*node, user, role);
+        dynamic(node) <-- cause(node, _, _), if !is_settled(*node);
 
         // BT3, `x = dynamic ? 1 : 2`.
         cause(merge, decision, Cause::Choice) <--
@@ -65,7 +80,7 @@ pub fn times(graph: &Graph, prospects: &Prospects, keys: &Keys, outlook: Outlook
         split(merge, (graph.depth(merge).min(graph.depth(*decision)), *decision)) <--
             dynamic(decision), for merge in graph.users(*decision, CHOICE), if is_kept_apart(merge);
         split(user, (graph.depth(user).min(*depth), *decision)) <--
-            split(node, ?(depth, decision)), for (user, _) in graph.uses(*node), if prospects.hopeful.contains(user);
+            split(node, ?(depth, decision)), for (user, _) in graph.uses(*node), if !is_settled(user);
 
         // BT5, `while (dynamic)`. A test on a key that was chosen inside the loop is no better.
         cause(exit, decision, Cause::Exit) <-- dynamic(decision), for exit in graph.users(*decision, EXIT | BOUND);
@@ -83,19 +98,18 @@ pub fn times(graph: &Graph, prospects: &Prospects, keys: &Keys, outlook: Outlook
         // again before a dynamic exit.
         follower(graph.nest(header), header) <--
             for header in graph.with_kind(|kind| kind == Kind::Header), !unrolled_by(_, header);
-        advances(nest) <-- for header in &keys.advancing, unrolled_by(nest, header);
+        advances(nest) <-- advancing(header), unrolled_by(nest, header);
         cause(header, header, Cause::NotUnrolled) <-- follower(nest, header), !unrolled_by(nest, _);
-        cause(header, key, Cause::Carried) <-- dynamic(key), unrolled_by(nest, key), follower(nest, header);
-        cause(header, decision, Cause::Carried) <--
-            split(key, ?(depth, decision)), unrolled_by(nest, key), if *depth == graph.depth(*key),
-            follower(nest, header);
+        spoiled(nest, key) <-- dynamic(key), unrolled_by(nest, key);
+        spoiled(nest, decision) <--
+            split(key, ?(depth, decision)), unrolled_by(nest, key), if *depth == graph.depth(*key);
         cause(header, decision, Cause::Carried) <--
             split(header, ?(depth, decision)), follower(_, header), if *depth == graph.depth(*header);
-        cause(header, exit, Cause::Carried) <--
-            dynamic(exit), if *exit == exit_of(graph.nest(*exit)), let nest = graph.nest(*exit),
-            !advances(nest), follower(nest, header);
+        spoiled(nest, exit) <--
+            dynamic(exit), let nest = graph.nest(*exit), if *exit == exit_of(nest), !advances(nest);
+        cause(header, culprit, Cause::Carried) <-- spoiled(nest, culprit), follower(nest, header);
     };
-    let dynamic = members(result.dynamic);
-    let split = super::set_of(result.split.into_iter().map(|(node, _)| node).filter(|&node| !dynamic.contains(node)));
+    let dynamic = set_of(settled().chain(result.dynamic.into_iter().map(|(node,)| node)));
+    let split = set_of(result.split.into_iter().map(|(node, _)| node).filter(|&node| !dynamic.contains(node)));
     Times { dynamic, split, causes: result.cause }
 }

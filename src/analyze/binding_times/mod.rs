@@ -91,7 +91,7 @@ impl Report<'_> {
     fn static_share(&self, context: ContextId) -> usize {
         let is_work = |row: &&ActionRow| !matches!(self.facts[row.value].op, Op::Parameter | Op::Move);
         let work = || self.actions(context).iter().filter(is_work);
-        let early = work().filter(|row| row.time != Time::Dynamic || row.action == Action::Reduce).count();
+        let early = work().filter(|row| row.time != Time::Dynamic).count();
         (early * 100).checked_div(work().count()).unwrap_or(100)
     }
 
@@ -110,9 +110,7 @@ impl Report<'_> {
     fn keys(&self, context: ContextId) -> Vec<String> {
         let facts = self.facts;
         let values = rows_of(&self.tables.key_values, context, |row| row.context).iter();
-        let is_merge = |value: ValueId| {
-            facts[value].op == Op::Parameter && facts[value].block.is_some_and(|block| facts[block].order > 0)
-        };
+        let is_merge = |value: ValueId| facts[value].op == Op::Parameter && self.analysis.varies(context, value);
         let merges = values.filter(|row| is_merge(row.value) && row.reason != KeyReason::Derived);
         let named = merges.filter_map(|row| Some((facts[facts[row.value].variable?].name.to_string(), row.reason)));
         let stores = rows_of(&self.tables.key_stores, context, |row| row.context).iter().filter_map(|row| {

@@ -15,7 +15,7 @@ static void tick(void) { ticks++; }
 static int one(int v) { return v * 0 + 1; }
 static int two(int v) { return v * 0 + 2; }
 
-int order(int s, int d)
+static int order(int s, int d)
 {
     int cells[2] = { s, d }, sum;
     int (*early)(int) = s ? one : two, (*late)(int) = d ? one : two;

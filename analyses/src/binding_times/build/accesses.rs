@@ -5,8 +5,9 @@ use pefacts_facts::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use super::regions::{Finding, Findings, MixedRead, Region};
 use super::versions::{Cell, CellData};
-use super::{Builder, CONSTANT_DATA, Point, STATIC_DATA};
+use super::{Builder, Point, STATIC_DATA};
 use crate::binding_times::Subject;
 use crate::binding_times::explain::Cause;
 use crate::binding_times::graph::*;
@@ -281,46 +282,39 @@ impl Builder<'_> {
         let address_node = self.operand(context, instruction, operand);
         self.add_edge(address_node, load, ADDRESS);
 
-        let mut contents: SmallVec<[Node; 2]> = SmallVec::new();
-        let mut doubts: SmallVec<[Cause; 1]> = targets.is_ambiguous.then_some(Cause::Reentered).into_iter().collect();
-        if targets.is_static {
-            doubts.extend(self.may_be_overwritten(&targets, part).then_some(Cause::Written));
-            match part.filter(|part| self.model.memory.part_addresses.contains_key(part)) {
-                Some(part) => targets.objects.push((Object::Part(part), Bytes::ALL)),
-                None => contents.push(Node::new(STATIC_DATA)),
-            }
+        let is_mixed =
+            targets.is_static && (!targets.objects.is_empty() || targets.elsewhere.is_some() || targets.is_ambiguous);
+        let is_overwritten = targets.is_static && self.may_be_overwritten(&targets, part);
+        let written_part = part.filter(|part| targets.is_static && self.model.memory.part_addresses.contains_key(part));
+        targets.objects.extend(written_part.map(|part| (Object::Part(part), Bytes::ALL)));
+        if targets.elsewhere == Some(Cause::VagueAddress) {
+            self.model.memory.vague_touches.extend(self.program.reads_of(instruction).map(|objects| (objects, load)));
         }
-        contents.extend(targets.is_constant.then_some(Node::new(CONSTANT_DATA)));
-        let is_table = !contents.is_empty();
+
+        let mut findings = Findings::new();
+        findings.extend((targets.is_static && written_part.is_none()).then_some(Finding::Static));
+        findings.extend(targets.is_constant.then_some(Finding::Constant));
         // A library function that stays needs all that it reads.
         let witness =
             if self.program.facts[instruction].op == Op::Load { address_node } else { self.node(context, instruction) };
         for &(object, bytes) in &targets.objects {
             self.model.memory.touches.push((object, bytes, witness));
-            contents.push(self.contents(object, bytes, read, tasks));
+            let region = if matches!(object, Object::Part(_)) { Region::Static } else { Region::Variable };
+            findings.push(Finding::Version(self.contents(object, bytes, read, tasks), region));
         }
-        match targets.elsewhere {
-            Some(cause) if is_table => doubts.push(cause),
-            Some(cause) => contents.push(self.add_part(Kind::Source(cause), context, instruction)),
-            None if contents.is_empty() => {
-                contents.push(self.add_part(Kind::Source(Cause::Foreign), context, instruction))
-            }
-            None => {}
-        }
-        if targets.elsewhere == Some(Cause::VagueAddress) {
-            self.model.memory.vague_touches.extend(self.program.reads_of(instruction).map(|objects| (objects, load)));
-        }
-        for cause in doubts {
-            let doubt = self.add_part(Kind::Source(cause), context, instruction);
-            self.add_edge(doubt, load, DOUBT);
-        }
-        let merged = if let [only] = contents[..] { only } else { self.add_part(Kind::Merge, context, instruction) };
-        contents.into_iter().filter(|&it| it != merged).for_each(|it| self.add_edge(it, merged, VALUE));
-        self.add_edge(merged, load, VALUE);
+        let elsewhere = targets.elsewhere.or(findings.is_empty().then_some(Cause::Foreign));
+        let mut source = |cause| self.add_part(Kind::Source(cause), context, instruction);
+        findings.extend(elsewhere.map(|cause| Finding::Unfollowed(source(cause))));
+        findings.extend(is_overwritten.then(|| Finding::Doubt(source(Cause::Written), Region::Static)));
+        findings.extend(targets.is_ambiguous.then(|| Finding::Doubt(source(Cause::Reentered), Region::Variable)));
 
-        let storage = if is_table { Storage::Table } else { self.storage(pointer, &targets) };
-        if let Kind::Load(old) = &mut self.model.graph.nodes[load].kind {
-            *old = storage;
+        if let Kind::Load(_) = self.model.graph.kind(load) {
+            self.model.graph.nodes[load].kind = Kind::Load(self.storage(pointer, &targets));
+        }
+        if is_mixed {
+            self.mixed_reads.push(MixedRead { read, address: address_node, findings });
+        } else {
+            self.connect_findings(read, &findings);
         }
     }
 

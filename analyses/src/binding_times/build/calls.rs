@@ -88,7 +88,7 @@ impl Builder<'_> {
             self.touch_unseen(context, call, source);
         } else if self.contexts.is_recursive_call(context, call, callee) {
             self.guard_recursion(context, call, callee);
-            self.reenter(context, call, callee);
+            self.reenter(context, call, self.contexts[callee].group);
         }
     }
 
@@ -103,7 +103,7 @@ impl Builder<'_> {
     fn guard_recursion(&mut self, context: ContextId, call: ValueId, callee: ContextId) {
         let exit = self.model.graph.loops[self.model.frames[callee].base].exit;
         let mut next = Some((context, call));
-        while let Some((context, call)) = next.filter(|&(context, _)| context >= callee) {
+        while let Some((context, call)) = next.filter(|&(context, _)| context >= self.contexts[callee].group) {
             let rank = self.point(context, call).rank;
             for guard in self.contexts.shape(context).guards(rank) {
                 self.add_edge(self.chooser(context, Chooser::Branch(guard)), exit, BOUND);

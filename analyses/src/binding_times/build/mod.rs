@@ -4,6 +4,7 @@ mod accesses;
 mod calls;
 mod liveness;
 mod merges;
+mod regions;
 mod versions;
 
 use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
@@ -13,6 +14,7 @@ use rustc_hash::FxHashMap;
 use self::accesses::Extent;
 pub use self::accesses::{Memory, Object};
 use self::merges::Merges;
+use self::regions::MixedRead;
 use super::contexts::Contexts;
 use super::explain::Cause;
 use super::graph::*;
@@ -25,7 +27,7 @@ pub struct Frame {
     pub function: FunctionId,
     first_value: u32,
     first_node: usize,
-    /// The loop around the whole context, which is its own if it is recursive.
+    /// The loop around the whole context, which is that of its group if that is recursive.
     base: Loop,
     nests: SecondaryMap<Rank, Option<Loop>>,
     pub decisions: SecondaryMap<Rank, Option<Node>>,
@@ -77,6 +79,7 @@ struct Builder<'a> {
     model: Model,
     edges: Vec<Edge>,
     merges: Merges,
+    mixed_reads: Vec<MixedRead>,
 }
 
 /// Nodes that are the same in every context.
@@ -85,15 +88,27 @@ const CONSTANT_DATA: usize = 1;
 const UNDEFINED: usize = 2;
 
 pub fn model(program: &Program, contexts: &Contexts) -> Model {
-    let mut builder =
-        Builder { program, contexts, model: Model::default(), edges: Vec::new(), merges: Merges::default() };
+    let mut builder = Builder {
+        program,
+        contexts,
+        model: Model::default(),
+        edges: Vec::new(),
+        merges: Merges::default(),
+        mixed_reads: Vec::new(),
+    };
     for kind in [Kind::StaticInput, Kind::Constant, Kind::Undefined] {
         builder.add_node(kind, ContextId::ENTRY, Site::Nowhere, Loop::ROOT);
     }
-    builder.model.graph.loops.push(LoopData { parent: Loop::ROOT, depth: 0, exit: Node::new(UNDEFINED) });
+    builder.model.graph.loops.push(LoopData {
+        parent: Loop::ROOT,
+        depth: 0,
+        exit: Node::new(UNDEFINED),
+        is_recursion: false,
+    });
     contexts.all.keys().for_each(|context| builder.add_frame(context));
     contexts.all.keys().for_each(|context| builder.connect_frame(context));
     builder.connect_memory();
+    builder.connect_mixed_reads();
     builder.connect_choices();
     builder.model.graph.connect(&builder.edges);
     builder.model
@@ -117,7 +132,8 @@ impl Builder<'_> {
     fn add_loop(&mut self, parent: Loop, context: ContextId, header: BlockId) -> Loop {
         let exit = self.add_node(Kind::Exit, context, Site::Start(header), self.model.graph.loops.next_key());
         let depth = self.model.graph.loops[parent].depth + 1;
-        self.model.graph.loops.push(LoopData { parent, depth, exit })
+        let is_recursion = self.rank(header) == Rank::ENTRY;
+        self.model.graph.loops.push(LoopData { parent, depth, exit, is_recursion })
     }
 
     fn node(&self, context: ContextId, value: ValueId) -> Node {
@@ -143,7 +159,11 @@ impl Builder<'_> {
         let (facts, data, shape) = (self.program.facts, &self.contexts[context], self.contexts.shape(context));
         let outer = data.parent.map_or(Loop::ROOT, |(caller, call)| self.model.graph.nest(self.node(caller, call)));
         let entry = shape.block(Rank::ENTRY);
-        let base = if data.recursive_calls.is_empty() { outer } else { self.add_loop(outer, context, entry) };
+        let base = match self.model.frames.get(data.group) {
+            Some(first) => first.base,
+            None if self.contexts.starts_recursion(context) => self.add_loop(outer, context, entry),
+            None => outer,
+        };
         let result = self.add_node(Kind::Merge, context, Site::Start(entry), base);
         let (nests, decisions) = (SecondaryMap::new(), SecondaryMap::new());
         let first_value = facts[data.function].first_value;

@@ -125,6 +125,13 @@ impl Builder<'_> {
 
         let mut changed: Vec<ContextId> = flows.keys().copied().collect();
         while let Some(callee) = changed.pop() {
+            // What one of a recursive group writes, the others may find when they are called.
+            if owner.is_none_or(|owner| contexts[callee].group > owner) && contexts[callee].is_reentered {
+                for sibling in contexts.siblings(callee) {
+                    changed.extend((!flows.contains_key(&sibling)).then_some(sibling));
+                    flows.entry(sibling).or_default();
+                }
+            }
             for (caller, call) in contexts.callers(callee).filter(|_| owner.is_none_or(|owner| callee > owner)) {
                 changed.extend((!flows.contains_key(&caller)).then_some(caller));
                 flows.entry(caller).or_default().changes.push((self.point(caller, call), Change::Call(call), None));
@@ -253,7 +260,7 @@ impl Builder<'_> {
                     || is_static_member(program, Base::Object(object), bytes.place, bytes.size);
                 match is_promised {
                     true if flows.is_empty() => return Node::new(STATIC_DATA),
-                    _ if program.starts_program() && program.facts[global].is_defined => {
+                    _ if program.starts_program && program.facts[global].is_defined => {
                         return Node::new(CONSTANT_DATA);
                     }
                     true => Cause::Written,

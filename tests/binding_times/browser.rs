@@ -1,0 +1,78 @@
+//! `--html` in a headless Chromium. A script that is added to the page clicks through it and reports what it sees.
+
+use serde_json::{Value, json};
+
+use crate::support::Scratch;
+
+const SOURCE: &str = r#"int kept;
+static int twice(int v) { return v * 2; }
+
+int page(int s, int d)
+{
+    const char *text = "</script><img src=x onerror='document.title = 1'> <!-- &amp; é";
+    int early = twice(s);
+
+    kept = early;
+    return text[d] + twice(d);
+}
+"#;
+
+const SCRIPT: &str = r##"<script>
+const all = selector => [...document.querySelectorAll(selector)];
+const texts = selector => all(selector).map(it => it.textContent);
+const look = time => {
+  const style = getComputedStyle(all(`#source .${time}`)[0]);
+  return [style.fontWeight, style.fontStyle, style.borderBottomStyle].join();
+};
+const seen = { title: document.title, images: all("img").length, lines: texts(".line") };
+seen.looks = new Set(["s", "d", "b"].map(look)).size;
+seen.tree = texts(".node .name");
+seen.shares = texts(".node .share").slice(1);
+all(".node .name")[2].click();
+seen.signature = texts("#signature");
+all("#source .d").find(it => it.textContent.includes("*")).click();
+seen.question = texts("#question");
+seen.steps = all("#steps li").map(step => step.innerText.split(/\n+/));
+all("#filter")[0].value = "TWI";
+all("#filter")[0].dispatchEvent(new Event("input"));
+seen.found = texts(".node .name");
+seen.requests = performance.getEntriesByType("resource").length;
+document.documentElement.textContent = `seen:${[...new TextEncoder().encode(JSON.stringify(seen))]}:`;
+</script></body>"##;
+
+#[test]
+fn the_page_shows_the_source_as_text_and_explains_a_click() {
+    let scratch = Scratch::new();
+    scratch.write("page.c", SOURCE);
+    scratch
+        .pefacts(&["analyze", "page.c", "--bta", "--entry", "page", "--static", "s", "--html", "page.html"])
+        .success();
+    scratch.write("driven.html", scratch.read("page.html").replace("</body>", SCRIPT));
+    let (profile, page) = (scratch.path("profile"), scratch.path("driven.html"));
+    let (profile, page) = (format!("--user-data-dir={}", profile.display()), format!("file://{}", page.display()));
+    // The sandbox does not start under root, which CI is. The browser gets no network.
+    let flags = ["--headless", "--no-sandbox", "--host-resolver-rules=MAP * ~NOTFOUND", &profile, "--dump-dom", &page];
+    let dump = scratch.run("chromium", &flags).success();
+
+    let bytes = dump.split(':').nth(1).unwrap().split(',').map(|byte| byte.parse().expect(&dump));
+    let seen: Value = serde_json::from_slice(&bytes.collect::<Vec<u8>>()).unwrap();
+    let helper = "static int twice(int v) { return v * 2; }";
+    let wanted = json!({
+        "title": "Binding times of page",
+        "images": 0,
+        "lines": SOURCE.lines().skip(3).collect::<Vec<_>>(),
+        "looks": 3,
+        "tree": ["page 0", "twice 1", "twice 2"],
+        "shares": ["100%", "0%"],
+        "signature": ["twice(dynamic v)"],
+        "question": ["Why v * 2 is dynamic"],
+        "steps": [
+            ["d is a dynamic parameter of page", "page.c:4", "int page(int s, int d)"],
+            ["it is passed to twice as v", "page.c:2", helper],
+            ["v * 2 is computed from it", "page.c:2", helper],
+        ],
+        "found": ["twice 1", "twice 2"],
+        "requests": 0,
+    });
+    assert_eq!(seen, wanted);
+}
