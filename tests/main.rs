@@ -1,6 +1,7 @@
 //! Tests that run the `pefacts` binary and a C compiler. They are one crate, so that it is linked once.
 
 mod binding_times;
+mod clones;
 mod command_line;
 mod dialect;
 mod documentation;

@@ -26,6 +26,10 @@ impl Fragment {
     pub fn len(self) -> usize {
         self.statements().len()
     }
+
+    pub fn middle(self) -> Statement {
+        self.start.midpoint(self.end - 1)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +37,8 @@ pub enum Role {
     /// An identifier, or a type's keyword.
     Name,
     Literal,
+    /// A long initializer.
+    Table,
     Syntax,
 }
 
@@ -57,6 +63,8 @@ pub struct Wording {
     pub shape: u64,
     /// A bit for each name, for a quick guess at how many two wordings share.
     pub names: u64,
+    /// The hash of the first name that a parenthesis follows.
+    pub callee: Option<u64>,
 }
 
 pub struct Node {
@@ -105,14 +113,18 @@ impl Wording {
         let token = |(letter, text)| {
             let role = match letter {
                 b'n' | b't' => Role::Name,
-                b'd' | b'q' | b'i' => Role::Literal,
+                b'd' | b'q' => Role::Literal,
+                b'i' => Role::Table,
                 _ => Role::Syntax,
             };
             Token { hash: hash_of(text), role }
         };
         let tokens: Box<[Token]> = row.tokens().map(token).collect();
         let names = tokens.iter().filter(|token| token.role == Role::Name);
+        let parenthesis = hash_of(&b"("[..]);
+        let call = tokens.windows(2).find(|pair| pair[0].role == Role::Name && pair[1].hash == parenthesis);
         Wording {
+            callee: call.map(|pair| pair[0].hash),
             text: hash_of(&row.text),
             shape: hash_of_all(tokens.iter().map(|token| token.blind())),
             names: names.fold(0, |bits, token| bits | 1 << (token.hash % 64)),
@@ -199,13 +211,23 @@ impl<'a> Code<'a> {
         self.offsets[fragment.end as usize] - self.offsets[fragment.start as usize]
     }
 
-    /// The size of a fragment, were each shape of statement in it once.
-    pub fn variety(&self, fragment: Fragment) -> u32 {
+    /// The size of a fragment, were there only one statement in it with each key.
+    pub fn variety(&self, fragment: Fragment, key: fn(&Wording) -> u64) -> u32 {
         let wordings = fragment.statements().map(|statement| self.wording(statement));
-        let mut shapes: Vec<_> = wordings.map(|wording| (wording.shape, wording.tokens.len() as u32)).collect();
-        shapes.sort_unstable();
-        shapes.dedup();
-        shapes.iter().map(|&(_, size)| size).sum()
+        let mut sizes: Vec<_> = wordings.map(|wording| (key(wording), wording.tokens.len() as u32)).collect();
+        sizes.sort_unstable();
+        sizes.dedup();
+        sizes.iter().map(|&(_, size)| size).sum()
+    }
+
+    /// The tokens that two fragments have in common.
+    pub fn overlap(&self, a: Fragment, b: Fragment) -> u32 {
+        let start = a.start.max(b.start);
+        self.size(Fragment { start, end: a.end.min(b.end).max(start) })
+    }
+
+    pub fn is_case(&self, statement: Statement) -> bool {
+        matches!(self.wording_row(statement).tokens().next(), Some((_, b"case" | b"default")))
     }
 
     /// The line and column at which a fragment ends.
@@ -248,7 +270,7 @@ impl<'a> Code<'a> {
 pub fn renaming_hash(tokens: impl Iterator<Item = Token>, seen: &mut FxHashMap<u64, u64>) -> u64 {
     seen.clear();
     hash_of_all(tokens.map(|token| {
-        let number = seen.len() as u64 + 3;
+        let number = seen.len() as u64 + 4;
         if token.role == Role::Name { *seen.entry(token.hash).or_insert(number) } else { token.blind() }
     }))
 }

@@ -119,7 +119,7 @@ fn skeleton<'a>(code: &Code<'a>, member: &CloneMemberRow) -> Skeleton<'a> {
                 0
             } else if let Some(kind) = kind.filter(|_| !declared.contains(text)) {
                 skeleton.holes.push(Hole { statement, token: index as u32, kind, value: text });
-                hash_of((kind, tokens[index].0 == b'q' && text.ends_with(b"\"")))
+                hash_of((kind, literal_type(tokens[index])))
             } else if is_variable(&tokens, index) {
                 declared.extend((declares && is_declarator(&tokens, index)).then_some(text));
                 let next = variables.len() as u64;
@@ -132,6 +132,26 @@ fn skeleton<'a>(code: &Code<'a>, member: &CloneMemberRow) -> Skeleton<'a> {
         }
     }
     skeleton
+}
+
+/// Differs between literals that may have different types, since a parameter has one. Names all give the same.
+fn literal_type((role, text): Spelled) -> u64 {
+    let text = String::from_utf8_lossy(text).to_ascii_lowercase().replace("0x", "#");
+    if role == b'q' {
+        return hash_of(text.split_inclusive(['"', '\'']).next());
+    }
+    let digits = text.trim_end_matches(['u', 'l']);
+    let suffix = &text[digits.len()..];
+    let (digits, radix) = match digits.strip_prefix('#') {
+        Some(digits) => (digits, 16),
+        None => (digits, if digits.starts_with('0') { 8 } else { 10 }),
+    };
+    match u64::from_str_radix(digits, radix) {
+        _ if role != b'd' => hash_of(("", 0u32, false)),
+        Ok(value) if value <= i32::MAX as u64 => hash_of((suffix, 0u32, false)),
+        Ok(value) => hash_of((suffix, value.ilog2().clamp(31, 32) + value.ilog2() / 63, radix == 10)),
+        Err(_) => hash_of((suffix, text.ends_with('f'))),
+    }
 }
 
 /// The token `distance` after the one at `index`.
@@ -184,6 +204,9 @@ fn hole_kind(tokens: &[Spelled], index: usize) -> Option<CloneParameterKind> {
     let [before, after] = [-1, 1].map(|distance| neighbour(tokens, index, distance));
     // A piece of a string that is joined from several is no value of its own.
     if matches!(before.0, b'n' | b'q') || matches!(after.0, b'n' | b'q') || before.1 == b"goto" {
+        return None;
+    }
+    if before.1 == b"sizeof" || neighbour(tokens, index, -2).1 == b"sizeof" {
         return None;
     }
     match (role, after.1) {

@@ -21,9 +21,9 @@ mod similarity;
 mod tables;
 
 use pefacts_facts::{CloneType, Clones, FileRow, Statements};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::code::{Code, Fragment, Statement};
+use self::code::{Code, Fragment, Role, Statement, Wording};
 use self::copies::Copies;
 
 /// With more members than this, a class has only a few pairs for each, so that the pairs grow as the members do.
@@ -54,14 +54,18 @@ struct Search<'a> {
     copies: Copies,
     /// Pairs of functions that are known to be clones, so that nothing inside them is maximal.
     cloned_functions: FxHashSet<(Statement, Statement)>,
+    /// The first function of the class of each that is in a large one, where not all pairs are known.
+    crowds: FxHashMap<Statement, Statement>,
 }
 
 pub fn detect(statements: &Statements, files: &[FileRow], settings: Settings) -> Clones {
     let code = &Code::new(statements);
     let (copies, mut pairs) = copies::find(code, settings);
-    let mut search = Search { code, settings, copies, cloned_functions: FxHashSet::default() };
+    let mut search =
+        Search { code, settings, copies, cloned_functions: FxHashSet::default(), crowds: FxHashMap::default() };
     let functions = fragments::similar_functions(&search);
     search.cloned_functions.extend(functions.iter().map(|pair| (pair.a.start, pair.b.start)));
+    search.crowds = classes::crowds(&functions);
     let (blocks, runs) = rayon::join(|| fragments::similar_blocks(&search), || runs::similar_runs(&search));
     pairs.extend([functions, blocks, runs].concat());
     pairs.sort_unstable();
@@ -70,20 +74,28 @@ pub fn detect(statements: &Statements, files: &[FileRow], settings: Settings) ->
 }
 
 impl Settings {
-    /// Whether a fragment is large and varied enough to report.
+    /// Whether a fragment is large enough to report.
     fn admits(&self, code: &Code, fragment: Fragment) -> bool {
         /// Fewer are an idiom or one long call, and not worth a function of their own.
         const LEAST_STATEMENTS: usize = 3;
+        /// Labels, jumps and the like do not count as statements for that.
+        const LEAST_STATEMENT_SIZE: usize = 4;
+        /// What a function's table counts for, in tokens.
+        const TABLE_SIZE: u32 = 8;
         let size = code.size(fragment);
-        code.line_count(fragment) >= self.min_lines
-            && if code.is_function(fragment.start) {
-                fragment.len() > 1 && size >= self.min_tokens / 2
-            } else {
-                // A list of statements that all look the same is a table in disguise.
-                size >= self.min_tokens
-                    && fragment.len() >= LEAST_STATEMENTS
-                    && code.variety(fragment) * 5 >= self.min_tokens * 3
-            }
+        let is_large = if code.is_function(fragment.start) {
+            let tables = || code.tokens(fragment).filter(|token| token.role == Role::Table).count() as u32;
+            fragment.len() > 1 && (size >= self.min_tokens / 2 || size + tables() * TABLE_SIZE >= self.min_tokens / 2)
+        } else {
+            let mut counted = fragment.statements().filter(|&it| code.wording(it).tokens.len() >= LEAST_STATEMENT_SIZE);
+            size >= self.min_tokens && counted.nth(LEAST_STATEMENTS - 1).is_some()
+        };
+        is_large && code.line_count(fragment) >= self.min_lines
+    }
+
+    /// A list of statements that all have the same key is a table in disguise.
+    fn is_varied(&self, code: &Code, fragment: Fragment, key: fn(&Wording) -> u64) -> bool {
+        code.variety(fragment, key) as usize * 5 >= self.min_tokens as usize * 3
     }
 }
 
@@ -91,16 +103,21 @@ impl Search<'_> {
     /// Whether a pair that starts at these statements can be news. `a` comes first.
     fn may_pair(&self, a: Statement, b: Statement) -> bool {
         let (first, second) = (self.code[a].function, self.code[b].function);
+        let crowd = self.crowds.get(&first);
         if first == second {
             // What a function repeats within itself is reported for its first copy only.
-            self.code[a].end <= b && !self.copies.later.contains(&first)
+            self.code[a].end <= b && !self.copies.later.contains(&first) && crowd.is_none_or(|&it| it == first)
         } else {
-            !self.cloned_functions.contains(&(first, second))
+            !self.cloned_functions.contains(&(first, second)) && (crowd.is_none() || crowd != self.crowds.get(&second))
         }
     }
 
     /// The pair, if the fragments are clones.
     fn judge(&self, a: Fragment, b: Fragment) -> Option<Pair> {
-        similarity::judge(self.code, a, b, self.settings.min_similarity)
+        let pair = similarity::judge(self.code, a, b, self.settings.min_similarity)?;
+        // Even a list is worth knowing of if it was copied word for word.
+        let key: fn(&Wording) -> u64 = if pair.ty == CloneType::Exact { |it| it.text } else { |it| it.shape };
+        let is_varied = |fragment| self.settings.is_varied(self.code, fragment, key);
+        (self.code.is_function(a.start) || is_varied(a) && is_varied(b)).then_some(pair)
     }
 }

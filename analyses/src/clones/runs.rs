@@ -23,8 +23,10 @@ pub fn similar_runs(search: &Search) -> Vec<Pair> {
             around(a).zip(around(b)).is_some_and(|(a, b)| a != b && code[a].tree_text == code[b].tree_text);
         search.may_pair(a, b) && !is_inside_match && resemble(code, (a, b))
     };
-    let backward = |link| step(code, link, |statement| code[statement].previous);
-    let forward = |link| step(code, link, |statement| code.next(statement));
+    // The order of the cases of one `switch` means nothing, so each is a clone by itself.
+    let may_grow = |(a, b): Link| code[a].parent != code[b].parent || !code.is_case(a);
+    let backward = |link| may_grow(link).then(|| step(code, link, |statement| code[statement].previous))?;
+    let forward = |link| may_grow(link).then(|| step(code, link, |statement| code.next(statement)))?;
     let function = |statement: Statement| hash_of(code[statement].function);
     let runs = pages::in_shares(&windows, function, |probes| {
         let rules = ascent::ascent_run! {
@@ -32,7 +34,6 @@ pub fn similar_runs(search: &Search) -> Vec<Pair> {
             relation window(Page, Statement) = windows.clone();
             /// This thread's share of `window`.
             relation probe(Page, Statement) = probes;
-            relation meets(Link);
             relation linked(Link);
             /// `(link, earlier)`
             relation follows(Link, Option<Link>);
@@ -43,8 +44,7 @@ pub fn similar_runs(search: &Search) -> Vec<Pair> {
             relation run(Link, Link);
 
             // CR1. Two statements start the same window.
-            meets((*a, *b)) <-- probe(page, a), window(page, b), if a < b && is_seed(*a, *b);
-            linked(link) <-- meets(link);
+            linked((*a, *b)) <-- probe(page, a), window(page, b), if a < b && is_seed(*a, *b);
             // CR2. Go back to where the likeness starts.
             follows(link, backward(*link)) <-- linked(link);
             linked(earlier) <-- follows(_, ?Some(earlier));

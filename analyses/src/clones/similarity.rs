@@ -11,10 +11,14 @@ use super::fragments::common_count;
 const HEAVIEST_STATEMENT: usize = 24;
 /// What a statement is worth in another place.
 const MOVED: f32 = 0.75;
+/// What an edited statement is worth if it also calls something else.
+const OTHER_CALL: f32 = 0.5;
 
 /// What a differing token of otherwise equal statements costs, in tokens.
 mod cost {
     pub const OTHER_LITERAL: f32 = 0.3;
+    /// Tables are alike only by their contents, so the statement is lost.
+    pub const OTHER_TABLE: f32 = f32::INFINITY;
     /// The same two names correspond elsewhere too, which chance rarely brings about.
     pub const RENAMING: f32 = 0.1;
     /// Neither name is seen again, so nothing shows that they correspond.
@@ -27,10 +31,15 @@ mod cost {
 pub fn judge(code: &Code, a: Fragment, b: Fragment, min_similarity: u32) -> Option<Pair> {
     /// Below this, fragments have one shape by chance.
     const LEAST_FOR_ONE_SHAPE: u32 = 70;
+    const LEAST_PART_RATIO: u32 = 66;
     if code.have_one_shape(a, b) {
         let aligned = a.statements().zip(b.statements()).map(|(a, b)| (code.wording(a), code.wording(b), 1.0));
         let is_clone = score(code, a, b, &aligned.collect::<Vec<_>>()) >= LEAST_FOR_ONE_SHAPE.min(min_similarity);
         return is_clone.then(|| of_one_shape(code, a, b));
+    }
+    // Parts of functions are so many that more of them are alike by chance.
+    if !code.is_function(a.start) && size_ratio(code, a, b) < min_similarity.min(LEAST_PART_RATIO) {
+        return None;
     }
     let similarity = measure(code, a, b).min(99);
     (similarity >= min_similarity).then_some(Pair { a, b, ty: CloneType::Edited, similarity })
@@ -51,8 +60,14 @@ pub fn is_edit(code: &Code, a: Fragment, b: Fragment) -> bool {
     (starts_alike(first, second) || shared_names(first, second) >= 0.5) && measure(code, a, b) >= LEAST
 }
 
+/// The smaller in percent of the larger.
+fn size_ratio(code: &Code, a: Fragment, b: Fragment) -> u32 {
+    let [a, b] = [a, b].map(|fragment| u64::from(code.size(fragment)));
+    (100 * a.min(b) / a.max(b).max(1)) as u32
+}
+
 fn measure(code: &Code, a: Fragment, b: Fragment) -> u32 {
-    if code.size(a).min(code.size(b)) * 2 < code.size(a).max(code.size(b)) {
+    if size_ratio(code, a, b) < 50 {
         return 0;
     }
     let [first, second] = [a, b].map(|it| it.statements().map(|it| code.wording(it)).collect::<Vec<_>>());
@@ -117,7 +132,7 @@ fn align<'a>(a: &[&'a Wording], b: &[&'a Wording]) -> Vec<Aligned<'a>> {
 
 /// The partner in `b` of each of `a`. Only a band around the diagonal is searched, which keeps the work linear.
 fn align_in_order(a: &[&Wording], b: &[&Wording]) -> Vec<Option<usize>> {
-    const WIDEST_BAND: usize = 512;
+    const WIDEST_BAND: usize = 256;
     let width = b.len().min(WIDEST_BAND);
     let band_start = |row: usize| (row * b.len() / a.len()).saturating_sub(width / 2).min(b.len() - width);
     // What the first `rows` of `a` and the first `columns` of `b` gain at best.
@@ -155,6 +170,7 @@ fn align_in_order(a: &[&Wording], b: &[&Wording]) -> Vec<Option<usize>> {
 /// In percent.
 fn score(code: &Code, a: Fragment, b: Fragment, aligned: &[Aligned]) -> u32 {
     let renaming = Renaming::new(aligned);
+    let head = code.is_function(a.start).then(|| code.wording(a.start));
     let kept = |&(a, b, worth): &Aligned| {
         let share = if a.text == b.text {
             1.0
@@ -162,7 +178,7 @@ fn score(code: &Code, a: Fragment, b: Fragment, aligned: &[Aligned]) -> u32 {
             let cost: f32 = a.tokens.iter().zip(&b.tokens).map(|(&a, &b)| renaming.cost(a, b)).sum();
             (1.0 - cost / a.tokens.len() as f32).max(0.0)
         } else {
-            renaming.share_of_edited(a, b)
+            renaming.share_of_edited(a, b, head.is_some_and(|head| std::ptr::eq(head, a)))
         };
         worth * share * (weight(a) + weight(b))
     };
@@ -199,6 +215,7 @@ impl Renaming {
         }
         match (a.role, self.0[0].get(&a.hash), self.0[1].get(&b.hash)) {
             (Role::Literal, ..) => cost::OTHER_LITERAL,
+            (Role::Table, ..) => cost::OTHER_TABLE,
             (_, Some(&(_, 1)), Some(&(_, 1))) => cost::OTHER_NAME,
             (_, Some(&(for_a, _)), Some(&(for_b, _))) if (for_a, for_b) == (b.hash, a.hash) => cost::RENAMING,
             _ => cost::CONTRADICTION,
@@ -206,7 +223,7 @@ impl Renaming {
     }
 
     /// The share of their tokens that two statements of different shapes have in common, if their names agree.
-    fn share_of_edited(&self, a: &Wording, b: &Wording) -> f32 {
+    fn share_of_edited(&self, a: &Wording, b: &Wording, are_heads: bool) -> f32 {
         let renamed = |hash| self.0[0].get(&hash).filter(|usual| usual.1 > 1).map_or(hash, |usual| usual.0);
         // The tokens in common, and the tokens of the side that has fewer.
         let compare = |are_names: bool| {
@@ -223,6 +240,8 @@ impl Renaming {
         if names * 2 <= fewer_names && fewer_names > 0 {
             return 0.0;
         }
-        2.0 * (names + compare(false).0) as f32 / (a.tokens.len() + b.tokens.len()) as f32
+        let calls_another = a.callee.zip(b.callee).is_some_and(|(a, b)| a != b && renamed(a) != b);
+        let worth = if calls_another && !are_heads { OTHER_CALL } else { 1.0 };
+        worth * 2.0 * (names + compare(false).0) as f32 / (a.tokens.len() + b.tokens.len()) as f32
     }
 }

@@ -16,8 +16,8 @@ pub fn fill(code: &Code, files: &[FileRow], classes: Vec<Class>) -> Clones {
         let (id, first) = (CloneClassId::new(index), tables.clone_members.len());
         tables.clone_classes.push(CloneClassRow {
             id,
-            ty: class.pairs.iter().map(|pair| pair.ty).max().unwrap_or(CloneType::Exact),
-            similarity: class.pairs.iter().map(|pair| pair.similarity).min().unwrap_or(100),
+            ty: class.pairs.iter().map(|(pair, _)| pair.ty).max().unwrap_or(CloneType::Exact),
+            similarity: class.pairs.iter().map(|(pair, _)| pair.similarity).min().unwrap_or(100),
             members: class.members.len() as u32,
             repeated_tokens: class.repeated_tokens(code),
             is_abridged: class.is_abridged(),
@@ -25,21 +25,22 @@ pub fn fill(code: &Code, files: &[FileRow], classes: Vec<Class>) -> Clones {
         let rows =
             class.members.iter().zip(first..).map(|(&it, index)| member(code, it, CloneMemberId::new(index), id));
         tables.clone_members.extend(rows);
-        for pair in &class.pairs {
-            let [a, b] = [pair.a, pair.b]
-                .map(|it| &tables.clone_members[first + class.members.partition_point(|&member| member < it)]);
+        for (pair, sides) in &class.pairs {
+            let [a, b] = [pair.a, pair.b].map(|side| &code.rows.statements[side.start as usize]);
+            let [member_a, member_b] =
+                sides.map(|side| CloneMemberId::new(first + class.members.partition_point(|&it| it < side)));
             tables.clone_pairs.push(ClonePairRow {
                 file_a: files[a.file.index()].path.clone(),
                 start_a: a.line,
-                end_a: a.end_line,
+                end_a: code.end_of(pair.a).0,
                 file_b: files[b.file.index()].path.clone(),
                 start_b: b.line,
-                end_b: b.end_line,
+                end_b: code.end_of(pair.b).0,
                 ty: pair.ty,
                 similarity: pair.similarity,
                 class: id,
-                member_a: a.id,
-                member_b: b.id,
+                member_a,
+                member_b,
             });
         }
     }

@@ -17,7 +17,7 @@ const MOST_SIDE_BY_SIDE: usize = 8;
 const MOST_LISTED: usize = 200;
 
 /// How a token differs from the member that it is compared with.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Mark {
     Same,
     Renamed,
@@ -56,7 +56,7 @@ fn section(report: Report, class: &CloneClassRow) -> String {
     let mut names: Vec<&str> = members.iter().take(MOST_SIDE_BY_SIDE).map(|member| member.function.as_str()).collect();
     names.dedup();
     let mut html = format!(
-        "<details id=class-{number} class=\"{}{}\"{}><summary><b>{number}</b> {}{} <code class=faint>{}</code></summary>\n<div class=members>",
+        "<details id=class-{number} class=\"{}{}\"{}><summary><b>class {number}:</b> {}{} <code class=faint>{}</code></summary>\n<div class=members>",
         adjective(class.ty),
         if generics.is_empty() { "" } else { " generic" },
         if number == 0 { " open" } else { "" },
@@ -114,11 +114,16 @@ fn compare(side: &Side, other: &Side) -> Vec<Mark> {
     let mut marks = vec![Mark::Same; side.tokens.len()];
     for change in capture_diff_slices(Algorithm::Myers, &own_texts, &other_texts) {
         let (tag, own, others) = change.as_tag_tuple();
-        let kind = |token: &Lexeme| token.kind;
-        let is_renaming = side.tokens[own.clone()].iter().map(kind).eq(other.tokens[others].iter().map(kind));
-        if tag != DiffTag::Equal {
-            marks[own].fill(if is_renaming { Mark::Renamed } else { Mark::Edited });
+        if tag == DiffTag::Equal {
+            continue;
         }
+        // At either end of a change, tokens that face one of their kind were only replaced.
+        let (tokens, facing) = (&side.tokens[own.clone()], &other.tokens[others]);
+        let is_replaced = |(a, b): &(&Lexeme, &Lexeme)| a.kind == b.kind;
+        let before = tokens.iter().zip(facing).take_while(is_replaced).count();
+        let after = tokens[before..].iter().rev().zip(facing[before..].iter().rev()).take_while(is_replaced).count();
+        marks[own.clone()].fill(Mark::Renamed);
+        marks[own.start + before..own.end - after].fill(Mark::Edited);
     }
     marks
 }
