@@ -96,11 +96,13 @@ fn tables_and_lists_of_like_statements_are_not_clones() {
              static unsigned local{seed}(unsigned char i) {{ static const short table[] = {{{numbers}}}; return table[i % 60] + 1; }}\n\
              void fill{seed}(int *to) {{ {} }}\n\
              const char *name{seed}(int code) {{ switch (code) {{ {} }} }}\n",
-            (0..seed * 10).map(|it| format!("to[{it}] = {};\n", it * seed)).collect::<String>(),
-            (0..seed * 10).map(|it| format!("case {it}: return \"code {}\";\n", it * seed)).collect::<String>(),
+            list(&|it| format!("to[{}] = {it};\n", it / seed)),
+            list(&|it| format!("case CODE_{seed}_{it}: return \"code {it}\";\n")),
         )
     };
     assert_eq!(pairs_of(&file(3), &file(11), &[]), [""; 0]);
+    let copied = pairs_of(&file(3), &file(3), &[]);
+    assert_eq!(copied.len(), 3, "a function is a clone of its copy, whatever it holds: {copied:?}");
 }
 
 #[test]

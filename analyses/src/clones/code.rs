@@ -109,6 +109,11 @@ fn hash_of_all(values: impl Iterator<Item = u64>) -> u64 {
 }
 
 impl Wording {
+    /// A hash of the tokens with only names blinded.
+    pub fn literals(&self) -> u64 {
+        hash_of_all(self.tokens.iter().map(|token| if token.role == Role::Name { token.blind() } else { token.hash }))
+    }
+
     fn new(row: &WordingRow) -> Wording {
         let token = |(letter, text)| {
             let role = match letter {
@@ -211,13 +216,13 @@ impl<'a> Code<'a> {
         self.offsets[fragment.end as usize] - self.offsets[fragment.start as usize]
     }
 
-    /// The size of a fragment, were there only one statement in it with each key.
-    pub fn variety(&self, fragment: Fragment, key: fn(&Wording) -> u64) -> u32 {
+    /// Each key that a statement of the fragment has, sorted, with the size of that statement.
+    pub fn distinct(&self, fragment: Fragment, key: fn(&Wording) -> u64) -> Vec<(u64, usize)> {
         let wordings = fragment.statements().map(|statement| self.wording(statement));
-        let mut sizes: Vec<_> = wordings.map(|wording| (key(wording), wording.tokens.len() as u32)).collect();
-        sizes.sort_unstable();
-        sizes.dedup();
-        sizes.iter().map(|&(_, size)| size).sum()
+        let mut keys: Vec<_> = wordings.map(|wording| (key(wording), wording.tokens.len())).collect();
+        keys.sort_unstable();
+        keys.dedup();
+        keys
     }
 
     /// The tokens that two fragments have in common.

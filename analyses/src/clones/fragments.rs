@@ -39,10 +39,7 @@ pub fn similar_blocks(search: &Search) -> Vec<Pair> {
     let code = search.code;
     let statements = search.copies.searched.par_iter().flat_map_iter(|function| function.statements().skip(1));
     let blocks = statements.filter(|&statement| code[statement].depth <= DEEPEST_BLOCK).map(|it| code.tree(it));
-    let is_wanted = |&block: &Fragment| {
-        search.settings.admits(code, block) && search.settings.is_varied(code, block, |it| it.shape)
-    };
-    similar(search, &blocks.filter(is_wanted).collect::<Vec<_>>())
+    similar(search, &blocks.filter(|&block| search.settings.admits(code, block)).collect::<Vec<_>>())
 }
 
 fn similar(search: &Search, fragments: &[Fragment]) -> Vec<Pair> {

@@ -8,13 +8,14 @@
 //! | `classes` | the maximal pairs, and the classes that they connect |
 //! | `generic` | the constants and callees in which the members of a class differ |
 //!
-//! The joins only propose pairs; `similarity` judges them.
+//! The joins only propose pairs; `similarity` and `lists` judge them.
 
 mod classes;
 mod code;
 mod copies;
 mod fragments;
 mod generic;
+mod lists;
 mod pages;
 mod runs;
 mod similarity;
@@ -23,7 +24,7 @@ mod tables;
 use pefacts_facts::{CloneType, Clones, FileRow, Statements};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::code::{Code, Fragment, Role, Statement, Wording};
+use self::code::{Code, Fragment, Role, Statement};
 use self::copies::Copies;
 
 /// With more members than this, a class has only a few pairs for each, so that the pairs grow as the members do.
@@ -92,11 +93,6 @@ impl Settings {
         };
         is_large && code.line_count(fragment) >= self.min_lines
     }
-
-    /// A list of statements that all have the same key is a table in disguise.
-    fn is_varied(&self, code: &Code, fragment: Fragment, key: fn(&Wording) -> u64) -> bool {
-        code.variety(fragment, key) as usize * 5 >= self.min_tokens as usize * 3
-    }
 }
 
 impl Search<'_> {
@@ -115,9 +111,7 @@ impl Search<'_> {
     /// The pair, if the fragments are clones.
     fn judge(&self, a: Fragment, b: Fragment) -> Option<Pair> {
         let pair = similarity::judge(self.code, a, b, self.settings.min_similarity)?;
-        // Even a list is worth knowing of if it was copied word for word.
-        let key: fn(&Wording) -> u64 = if pair.ty == CloneType::Exact { |it| it.text } else { |it| it.shape };
-        let is_varied = |fragment| self.settings.is_varied(self.code, fragment, key);
-        (self.code.is_function(a.start) || is_varied(a) && is_varied(b)).then_some(pair)
+        let is_list = |fragment| lists::is_list(self.code, fragment, self.settings);
+        (!is_list(a) && !is_list(b) || lists::share_entries(self.code, a, b, self.settings)).then_some(pair)
     }
 }
