@@ -1,6 +1,8 @@
 //! Tests that run the `pefacts` binary and a C compiler. They are one crate, so that it is linked once.
 
 mod binding_times;
+#[cfg(feature = "browser-tests")]
+mod browser;
 mod clones;
 mod command_line;
 mod dialect;

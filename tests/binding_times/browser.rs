@@ -1,7 +1,8 @@
-//! `--html` in a headless Chromium. A script that is added to the page clicks through it and reports what it sees.
+//! `--bta --html` in a browser.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
+use crate::browser;
 use crate::support::Scratch;
 
 const SOURCE: &str = r#"int kept;
@@ -17,14 +18,12 @@ int page(int s, int d)
 }
 "#;
 
-const SCRIPT: &str = r##"<script>
-const all = selector => [...document.querySelectorAll(selector)];
-const texts = selector => all(selector).map(it => it.textContent);
+const STEPS: &str = r##"
 const look = time => {
   const style = getComputedStyle(all(`#source .${time}`)[0]);
   return [style.fontWeight, style.fontStyle, style.borderBottomStyle].join();
 };
-const seen = { title: document.title, images: all("img").length, lines: texts(".line") };
+Object.assign(seen, { title: document.title, images: all("img").length, lines: texts(".line") });
 seen.looks = new Set(["s", "d", "b"].map(look)).size;
 seen.tree = texts(".node .name");
 seen.shares = texts(".node .share").slice(1);
@@ -36,9 +35,7 @@ seen.steps = all("#steps li").map(step => step.innerText.split(/\n+/));
 all("#filter")[0].value = "TWI";
 all("#filter")[0].dispatchEvent(new Event("input"));
 seen.found = texts(".node .name");
-seen.requests = performance.getEntriesByType("resource").length;
-document.documentElement.textContent = `seen:${[...new TextEncoder().encode(JSON.stringify(seen))]}:`;
-</script></body>"##;
+"##;
 
 #[test]
 fn the_page_shows_the_source_as_text_and_explains_a_click() {
@@ -47,15 +44,7 @@ fn the_page_shows_the_source_as_text_and_explains_a_click() {
     scratch
         .pefacts(&["analyze", "page.c", "--bta", "--entry", "page", "--static", "s", "--html", "page.html"])
         .success();
-    scratch.write("driven.html", scratch.read("page.html").replace("</body>", SCRIPT));
-    let (profile, page) = (scratch.path("profile"), scratch.path("driven.html"));
-    let (profile, page) = (format!("--user-data-dir={}", profile.display()), format!("file://{}", page.display()));
-    // The sandbox does not start under root, which CI is. The browser gets no network.
-    let flags = ["--headless", "--no-sandbox", "--host-resolver-rules=MAP * ~NOTFOUND", &profile, "--dump-dom", &page];
-    let dump = scratch.run("chromium", &flags).success();
-
-    let bytes = dump.split(':').nth(1).unwrap().split(',').map(|byte| byte.parse().expect(&dump));
-    let seen: Value = serde_json::from_slice(&bytes.collect::<Vec<u8>>()).unwrap();
+    let seen = browser::drive(&scratch, "page.html", STEPS);
     let helper = "static int twice(int v) { return v * 2; }";
     let wanted = json!({
         "title": "Binding times of page",
@@ -72,7 +61,6 @@ fn the_page_shows_the_source_as_text_and_explains_a_click() {
             ["v * 2 is computed from it", "page.c:2", helper],
         ],
         "found": ["twice 1", "twice 2"],
-        "requests": 0,
     });
     assert_eq!(seen, wanted);
 }

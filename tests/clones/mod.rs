@@ -1,5 +1,7 @@
 //! `pefacts analyze --clones`.
 
+#[cfg(feature = "browser-tests")]
+mod browser;
 mod injection;
 mod reports;
 mod sources;
