@@ -118,7 +118,10 @@ fn a_run_that_is_repeated_in_a_row_is_one_class() {
     let scratch = Scratch::new();
     scratch
         .write("a.c", format!("int parse(void) {{\n{}}}\n", ["width", "height", "depth", "mass"].map(step).concat()));
-    assert_eq!(pairs(&scratch, &["a.c"]), ["a.c:2-5 a.c:6-9 2", "a.c:6-9 a.c:10-13 2", "a.c:10-13 a.c:14-17 2"]);
+    pairs(&scratch, &["a.c"]);
+    let members = table(&scratch, "out/clone_members.tsv");
+    let lines: Vec<_> = members.iter().map(|it| format!("{}-{}", it["line"], it["end_line"])).collect();
+    assert_eq!(lines, ["2-5", "6-9", "10-13", "14-17"]);
     assert_eq!(table(&scratch, "out/clone_classes.tsv").len(), 1);
 }
 
