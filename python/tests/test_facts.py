@@ -70,7 +70,7 @@ def test_binding_times_are_marked_at_the_right_bytes(awkward: Path) -> None:
     lines = facts.source("power").listings[0].lines
     assert ("static", "n-- > 0") in lines[10]
     assert any(time == "dynamic" and text.endswith("*= base") for time, text in lines[10])
-    assert any(time == "static" and text.startswith("n ? &nan") for time, text in lines[9])
+    assert [text for time, text in lines[9] if time == "static"][:2] == ["1", "n"]
     page = facts.source()._repr_html_()
     assert "&lt;b&gt;" in page and '">n-- &gt; 0</span>' in page
     assert "\n       \t       sss s s " in repr(facts.source("power"))
