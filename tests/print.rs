@@ -92,3 +92,16 @@ fn the_ir_and_the_graphs_show_the_program() {
     let calls = print("calls");
     assert!(calls.contains("[label=\"puts\", style=dashed]") && calls.matches(" -> ").count() == 1, "{calls}");
 }
+
+#[test]
+fn a_long_chain_of_failures_is_not_a_staircase() {
+    let step =
+        |inner: String, level| format!("n = n * 5 + 1; if (n % 64 == {level}) found = {level}; else {{ {inner} }}");
+    let chain = (0..40).fold("found = -1;".to_owned(), step);
+    let scratch = Scratch::new();
+    let main = "int main(void) { for (int i = 0; i < 50; i++) printf(\"%d \", find(i)); }";
+    let find = format!("int find(unsigned n) {{ int found; {chain} return found * 2; }}");
+    scratch.write("chain.c", ["int printf(const char *, ...);", &find, main].join("\n"));
+    let printed = round_trip(&scratch, &["chain.c"], &["-Wall", "-Werror"]);
+    assert!(!printed.contains(&"    ".repeat(12)), "{printed}");
+}

@@ -292,9 +292,11 @@ impl<'a> Writer<'a> {
         let is_text = self.types.unqualified(ty) == TypeId::UNSIGNED_CHAR
             && !sought.is_empty()
             && sought.iter().all(|it| (32..127).contains(it));
-        match self.inline_op(self.original(value)) {
+        match *self.body.op(value) {
             _ if is_text || self.types.canonical(ty) == TypeId::CHAR => Notation::Character,
-            Some(&Op::Convert(inner)) => self.notation_beside(inner, sought),
+            Op::Convert(inner) | Op::Move(inner) if self.trees.forms[value].is_none() => {
+                self.notation_beside(inner, sought)
+            }
             _ => Notation::Number,
         }
     }

@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::tree::{Form, Test, Trees};
 use crate::flow::reverse_postorder;
-use crate::{Block, Body, Edge, Op, Terminator, TypeId, Value};
+use crate::{Block, Body, Edge, Op, Terminator, TypeId, Types, Value};
 
 /// A block with more instructions cannot become one operand.
 const LONGEST_ARM: usize = 64;
@@ -31,7 +31,7 @@ pub fn run(trees: &mut Trees) {
     for block in reducer.trees.body.blocks.values_mut() {
         block.instructions.reverse();
     }
-    reducer.return_early();
+    reducer.decide_early();
 }
 
 /// Leads each edge past the blocks that only jump, and empties the blocks that nothing reaches then.
@@ -65,6 +65,13 @@ pub fn skip_empty_blocks(body: &mut Body, is_kept: impl Fn(Block) -> bool) {
         }
     }
     empty_unreached_blocks(body);
+}
+
+/// The jump that a branch amounts to, if its condition is constant.
+pub fn decided(body: &Body, types: &Types, condition: Value, edges: &[Edge; 2]) -> Option<Terminator> {
+    let Op::Constant(bits) = *body.op(condition) else { return None };
+    let is_bitwise = types.scalar(body.ty(condition)).is_some_and(|it| !it.is_float());
+    is_bitwise.then(|| Terminator::Jump(edges[usize::from(bits == 0)].clone()))
 }
 
 pub fn empty_unreached_blocks(body: &mut Body) {
@@ -192,8 +199,8 @@ impl Reducer<'_, '_> {
         Some(())
     }
 
-    /// `t = a; goto end; ... end: return t;` becomes `return a;`.
-    fn return_early(&mut self) {
+    /// `t = a; goto end; ... end: return t;` becomes `return a;`, and likewise for `end: if (t)`.
+    fn decide_early(&mut self) {
         let trees = &mut *self.trees;
         for block in trees.body.blocks.keys() {
             let mut terminator = std::mem::take(&mut trees.body.blocks[block].terminator);
@@ -202,10 +209,21 @@ impl Reducer<'_, '_> {
             for edge in terminator.edges_mut() {
                 let target = &trees.body.blocks[edge.target];
                 let (&[parameter], true) = (&target.parameters[..], target.instructions.is_empty()) else { continue };
-                if target.terminator != Terminator::Return(Some(parameter)) || !trees.is_anonymous(parameter) {
-                    continue;
-                }
-                let terminator = Terminator::Return(Some(edge.arguments[0]));
+                let argument = edge.arguments[0];
+                let terminator = match target.terminator {
+                    _ if !trees.is_anonymous(parameter) => continue,
+                    Terminator::Return(Some(result)) if result == parameter => Terminator::Return(Some(argument)),
+                    Terminator::Branch { condition, ref edges, expected }
+                        if condition == parameter && trees.uses[parameter] == 1 =>
+                    {
+                        decided(&trees.body, trees.types, argument, edges).unwrap_or_else(|| Terminator::Branch {
+                            condition: argument,
+                            edges: edges.clone(),
+                            expected,
+                        })
+                    }
+                    _ => continue,
+                };
                 if is_jump {
                     replacement = Some(terminator);
                 } else {

@@ -3,7 +3,7 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 
-use super::logic::empty_unreached_blocks;
+use super::logic::{decided, empty_unreached_blocks};
 use super::tree::{Effect, Form, Trees, Update};
 use crate::c::typing::common;
 use crate::flow::reverse_postorder;
@@ -83,12 +83,11 @@ fn fold_branches(trees: &mut Trees) {
         return;
     }
     let body = &mut trees.body;
-    for block in body.blocks.values_mut() {
-        if let Terminator::Branch { condition, ref edges, .. } = block.terminator
-            && let Op::Constant(bits) = body.values[condition].op
-            && trees.types.is_integer(body.values[condition].ty)
+    for block in body.blocks.keys() {
+        if let Terminator::Branch { condition, ref edges, .. } = body.blocks[block].terminator
+            && let Some(jump) = decided(body, trees.types, condition, edges)
         {
-            block.terminator = Terminator::Jump(edges[usize::from(bits == 0)].clone());
+            body.blocks[block].terminator = jump;
         }
     }
     empty_unreached_blocks(body);

@@ -17,6 +17,9 @@ const DEEPEST: u32 = 120;
 const BRACES: u32 = 3;
 /// A loop's exit with no more statements than this reads well inside the loop.
 const SHORT_EXIT: usize = 3;
+/// From this depth on, a short side jumps to where the two meet, so that a long one needs no braces.
+const FLATTENED: u32 = 5 * BRACES;
+const LONG_SIDE: usize = 12;
 const MOST_STEPS: usize = 3;
 
 pub struct Graph<'a> {
@@ -322,14 +325,19 @@ impl Arranger<'_> {
         let is_swapped = weight(targets[1]) < weight(targets[0]);
         let [small, large] = if is_swapped { [targets[1], targets[0]] } else { targets };
         let inner = Context { depth: context.depth + BRACES, ..context };
-        let first = self.side(small, inner);
+        let is_test = self.code[large].lines.is_empty() && matches!(self.code[large].exit, Exit::Branch(..));
+        let is_lopsided = self.inline.contains(large)
+            && self.sizes[large] > LONG_SIDE
+            && (!self.inline.contains(small) || self.sizes[small] <= SHORT_EXIT && !is_test);
+        let needs_no_goto = context.next.is_some() && context.next == context.on_continue;
+        let jumps_ahead = is_lopsided && (needs_no_goto || context.depth >= FLATTENED);
+        let first = self.side(small, Context { next: inner.next.filter(|_| !jumps_ahead), ..inner });
         let conditional = |choice: Choice, then, otherwise| Statement::If { choice, then, otherwise };
         if !falls_through(&first) {
             statements.push(conditional(choice.negated_if(is_swapped), first, Vec::new()));
             return Some(large);
         }
-        let is_chain =
-            !first.is_empty() && self.code[large].lines.is_empty() && matches!(self.code[large].exit, Exit::Branch(..));
+        let is_chain = is_test && !first.is_empty();
         let second = self.side(large, if is_chain { Context { depth: context.depth + 1, ..context } } else { inner });
         if !falls_through(&second) {
             statements.push(conditional(choice.negated_if(!is_swapped), second, Vec::new()));
