@@ -168,6 +168,15 @@ pub fn columns(scratch: &Scratch, table: &str, names: &[&str]) -> Vec<Vec<String
     rows[1..].iter().map(|row| indices.iter().map(|&index| row[index].to_owned()).collect()).collect()
 }
 
+/// The names in the rows of which that column holds.
+fn marked(scratch: &Scratch, table: &str, column: &str) -> Vec<String> {
+    columns(scratch, table, &["name", column])
+        .into_iter()
+        .filter(|row| row[1] == "yes")
+        .map(|row| row[0].clone())
+        .collect()
+}
+
 #[test]
 fn expressions_lie_where_they_were_written_on_lines_with_macros() {
     let source = "#include <assert.h>
@@ -205,13 +214,28 @@ fn a_declaration_that_cannot_be_read_costs_only_itself() {
     assert!(outcome.stderr.starts_with("a.c:2:47: warning: skipped `odd`: `__builtin_setjmp`"), "{}", outcome.stderr);
     outcome.success();
     assert_eq!(columns(&scratch, "diagnostics", &["line", "column"]), [["2", "47"]]);
-    let functions = columns(&scratch, "functions", &["name", "is_defined", "is_skipped"]);
-    let truth = |cell: &str| matches!(cell, "true" | "yes");
-    let functions: Vec<_> = functions.iter().map(|row| (row[0].as_str(), truth(&row[1]), truth(&row[2]))).collect();
-    assert_eq!(functions, [("odd", false, true), ("fine", true, false)]);
-    assert!(truth(&columns(&scratch, "globals", &["is_retained"])[0][0]));
+    assert_eq!(marked(&scratch, "functions", "is_skipped"), ["odd"]);
+    assert_eq!(marked(&scratch, "functions", "is_defined"), ["fine"]);
+    assert_eq!(marked(&scratch, "globals", "is_retained"), ["hidden"]);
     let printed = scratch.pefacts(&["print", "a.c", "--as", "c"]);
     assert_eq!((printed.status, printed.stdout.as_str()), (Some(1), ""));
+}
+
+#[test]
+fn functions_that_use_a_skipped_definition_are_read() {
+    let scratch = Scratch::new();
+    let source = "double pow(double, double); static double cube = pow(1.1, 3), next = 2;
+                  static int real(void) { return 1; }
+                  static void *resolve(void) { return real; }
+                  int chosen(void) __attribute__((ifunc(\"resolve\")));
+                  int user(void) { return cube + next + chosen(); }";
+    scratch.write("a.i", source);
+    // Clang would refuse the first line.
+    scratch.write("lenient", "case $* in *-fsyntax-only*) ;; *) exec cc \"$@\";; esac");
+    scratch.pefacts(&["extract", "a.i", "-o", "facts", "--cc", "sh lenient"]).success();
+    assert_eq!(marked(&scratch, "globals", "is_skipped"), ["cube"]);
+    assert_eq!(marked(&scratch, "functions", "is_skipped"), ["chosen"]);
+    assert!(marked(&scratch, "functions", "is_retained").contains(&"resolve".into()));
 }
 
 #[test]

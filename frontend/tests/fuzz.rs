@@ -1,6 +1,6 @@
 //! Damaged C never makes the front end panic, and what it makes of the rest is sound IR.
 //!
-//! `PEFACTS_FUZZ_ROUNDS` asks for a longer run.
+//! `PEFACTS_FUZZ_ROUNDS` asks for a longer run, and `PEFACTS_FUZZ_CASES` names another folder of programs to damage.
 
 use std::os::unix::fs::PermissionsExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -26,7 +26,8 @@ fn rounds() -> u64 {
 }
 
 fn cases() -> Vec<Vec<u8>> {
-    let folder = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/cases/dialect")).unwrap();
+    let own = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/cases/dialect");
+    let folder = fs::read_dir(env::var_os("PEFACTS_FUZZ_CASES").unwrap_or(own.into())).unwrap();
     let mut cases: Vec<Vec<u8>> = folder.map(|entry| fs::read(entry.unwrap().path()).unwrap()).collect();
     cases.sort();
     cases
@@ -59,8 +60,17 @@ fn damage(text: &[u8], random: &mut Rng) -> Vec<u8> {
         });
         start..start + if tokens[start].0.closes() { 0 } else { last.map_or(0, |last| last + 1) }
     };
-    for _ in 0..random.usize(1..4) {
+    for _ in 0..random.usize(1..3) {
         let [place, other] = [(); 2].map(|()| group(&tokens, random.usize(..tokens.len())));
+        // A word or a group in place of its like often leaves a program that can be read to the end.
+        let alike = |at: &usize| {
+            tokens[*at].0 == tokens[place.start].0 || tokens[*at].0.is_word() && tokens[place.start].0.is_word()
+        };
+        if let Some(start) = (other.start..tokens.len()).find(alike).filter(|_| random.bool()) {
+            let replacement = tokens[group(&tokens, start)].to_vec();
+            tokens.splice(place, replacement);
+            continue;
+        }
         let replaced = if random.bool() { place } else { place.start..place.start };
         let replacement = match random.u32(..5) {
             0 if replaced.len() < tokens.len() => Vec::new(),
@@ -88,22 +98,26 @@ fn damaged_programs_are_read_or_refused() {
     fs::set_permissions(&compiler, fs::Permissions::from_mode(0o755)).unwrap();
 
     let options = Options { inputs: vec![input.clone()], cc: compiler.to_str().map(Into::into), ..Options::default() };
-    let check = || {
-        if let Ok(program) = pefacts_frontend::load(&options) {
-            pefacts_ir::verify(&program).unwrap();
-        }
-        let _ = pefacts_frontend::inspect_units(&options, |unit| unit.to_string());
+    let is_read_whole = || {
+        let Ok(program) = pefacts_frontend::load(&options) else { return false };
+        pefacts_ir::verify(&program).unwrap();
+        pefacts_ir::c::print(&program, &Default::default());
+        program.diagnostics.is_empty()
     };
+    let mut read_whole = 0;
     let (cases, mut random) = (cases(), Rng::with_seed(0));
     let damaged = (0..rounds()).map(|_| damage(&cases[random.usize(..cases.len())], &mut random));
     let pool = rayon::ThreadPoolBuilder::new().num_threads(1).stack_size(STACK_SIZE).build().unwrap();
     let breaks = |text: &Vec<u8>| {
         fs::write(&input, text).unwrap();
-        let is_broken = catch_unwind(AssertUnwindSafe(|| pool.install(check))).is_err();
+        let outcome = catch_unwind(AssertUnwindSafe(|| pool.install(is_read_whole)));
+        read_whole += u64::from(matches!(outcome, Ok(true)));
+        let is_broken = outcome.is_err();
         if is_broken {
             eprintln!("on: {}", text.escape_ascii());
         }
         is_broken
     };
     assert_eq!(FOUND.iter().map(|text| text.as_bytes().to_vec()).chain(damaged).filter(breaks).count(), 0);
+    assert!(read_whole > rounds() / 50, "only {read_whole} reached the later stages");
 }

@@ -26,6 +26,8 @@ pub(super) struct Attributes {
     pub is_weak_reference: bool,
     pub is_overloadable: bool,
     pub alias: Option<Name>,
+    /// The function that `ifunc` names.
+    pub resolver: Option<Name>,
     pub assembly_name: Option<Name>,
     pub never_returns: bool,
     pub returns_twice: bool,
@@ -43,8 +45,7 @@ const KEPT: &[&[u8]] = &[
 ];
 
 /// They change layout, calls or linking in a way that the IR cannot express.
-const UNSUPPORTED: &[&[u8]] =
-    &[b"scalar_storage_order", b"ms_struct", b"ifunc", b"ms_abi", b"hardbool", b"address_space"];
+const UNSUPPORTED: &[&[u8]] = &[b"scalar_storage_order", b"ms_struct", b"ms_abi", b"hardbool", b"address_space"];
 const UNSUPPORTED_ON_32_BITS: &[&[u8]] = &[b"regparm", b"stdcall", b"fastcall", b"thiscall"];
 
 /// GCC's limit.
@@ -114,6 +115,7 @@ impl Checker<'_> {
             b"alias" => found.alias = Some(self.string_argument(arguments)?),
             b"weakref" if arguments.is_empty() => found.is_weak_reference = true,
             b"weakref" => (found.is_weak_reference, found.alias) = (true, Some(self.string_argument(arguments)?)),
+            b"ifunc" => found.resolver = Some(self.string_argument(arguments)?),
             b"overloadable" => found.is_overloadable = true,
             b"noreturn" | b"_Noreturn" => found.never_returns = true,
             b"returns_twice" => found.returns_twice = true,

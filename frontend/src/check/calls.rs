@@ -1,5 +1,6 @@
 //! Calls, of declared functions and of undeclared ones.
 
+use pefacts_ir::fold::{self, Rules};
 use pefacts_ir::{FunctionId, Linkage, Name, TypeId};
 
 use super::scopes::Binding;
@@ -106,10 +107,13 @@ impl Checker<'_> {
         if let Some(state) = &mut self.context.function {
             state.is_reentered |= traits.returns_twice;
         }
-        let folded = if is_external { self.folded_call(callee, &arguments) } else { None };
-        if let Some(value) = folded
-            .filter(|_| (traits.is_builtin || self.context.function.is_none()) && types.is_integer(signature.result))
-        {
+        let must_fold = self.context.function.is_none() || self.context.is_static_initializer;
+        let folded = match types.is_integer(signature.result) {
+            true if is_external && (traits.is_builtin || must_fold) => self.folded_call(callee, &arguments),
+            false if is_external && must_fold => self.folded_math(callee, &arguments, signature.result),
+            _ => None,
+        };
+        if let Some(value) = folded {
             return Ok(self.constant(value, signature.result, run));
         }
         let call = Call { callee, signature: ty, arguments, never_returns: traits.never_returns };
@@ -135,12 +139,45 @@ impl Checker<'_> {
         }
     }
 
-    /// The result of a library function that constant expressions use.
-    fn folded_call(&self, callee: ExprId, arguments: &[ExprId]) -> Option<u128> {
-        let (&ExprKind::Address { of, .. }, &[argument]) = (self.kind(callee), arguments) else { return None };
+    fn library_name(&self, callee: ExprId) -> Option<&str> {
+        let ExprKind::Address { of, .. } = *self.kind(callee) else { return None };
         let ExprKind::Function(function) = *self.kind(of) else { return None };
         let name = &self.symbols.functions[function].0.symbol.name;
-        let name = name.strip_prefix("__builtin_").unwrap_or(name);
+        Some(name.strip_prefix("__builtin_").unwrap_or(name))
+    }
+
+    /// GCC lets an initializer call the math library. These are the functions whose results are the same everywhere.
+    fn folded_math(&self, callee: ExprId, arguments: &[ExprId], ty: TypeId) -> Option<u128> {
+        let (own, double) = (self.types.scalar(ty).filter(|it| it.bits() <= 64)?, self.types.scalar(TypeId::DOUBLE)?);
+        let number = |&argument: &ExprId| {
+            let bits = fold::convert(
+                self.types.scalar(self.ty(argument))?,
+                double,
+                self.context.tree.constant(argument)?,
+                Rules::Initializer,
+            )?;
+            Some(f64::from_bits(bits as u64))
+        };
+        let name = self.library_name(callee)?;
+        let result = match (
+            name.strip_suffix('f').unwrap_or(name),
+            &arguments.iter().map(number).collect::<Option<Vec<_>>>()?[..],
+        ) {
+            ("sqrt", &[x]) if x >= 0.0 => x.sqrt(),
+            ("fabs", [x]) => x.abs(),
+            ("floor", [x]) => x.floor(),
+            ("ceil", [x]) => x.ceil(),
+            ("trunc", [x]) => x.trunc(),
+            ("round", [x]) => x.round(),
+            ("copysign", &[x, sign]) => x.copysign(sign),
+            _ => return None,
+        };
+        fold::convert(double, own, result.to_bits().into(), Rules::Initializer)
+    }
+
+    /// The result of an integer function of the library that constant expressions use.
+    fn folded_call(&self, callee: ExprId, arguments: &[ExprId]) -> Option<u128> {
+        let (name, &[argument]) = (self.library_name(callee)?, arguments) else { return None };
         if name == "strlen" {
             return self.literal_bytes(argument)?.iter().position(|&byte| byte == 0).map(|length| length as u128);
         }

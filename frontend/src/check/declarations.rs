@@ -62,6 +62,7 @@ impl Checker<'_> {
             return Ok(());
         }
         let phrase = self.parse(Category::Declaration, Run::new(extent.specifiers.start, extent.declarators.end))?;
+        let mut outcome = Ok(());
         for (index, declarator) in phrase.declarators().iter().enumerate() {
             let mut declared = self.declarator(&phrase, Some(&declarator.node.declarator), &specifiers)?;
             if index > 0 {
@@ -77,9 +78,13 @@ impl Checker<'_> {
             if specifiers.is_inferred {
                 declared.ty = self.inferred_type(declared.ty, initializer, declared.run)?;
             }
-            self.declare(name, &specifiers, declared, initializer, statements)?;
+            // Other code may need the names that follow one whose initializer cannot be read.
+            outcome = outcome.and(self.declare(name, &specifiers, declared, initializer, statements));
+            if outcome.is_err() && !self.at_file_scope() {
+                break;
+            }
         }
-        Ok(())
+        outcome
     }
 
     pub(super) fn emit_lengths(&mut self, first: usize, statements: &mut Vec<Statement>) {
@@ -120,6 +125,12 @@ impl Checker<'_> {
             _ if is_typedef => self.typedef(name, &declared).map(|()| None),
             _ if is_function && declared.attributes.is_overloadable => {
                 self.declare_overload(name, specifiers, &declared).map(|_| None)
+            }
+            _ if is_function && let Some(resolver) = &declared.attributes.resolver => {
+                let entity = self.declare_linked(name, specifiers, &declared)?;
+                self.symbols.get_mut(entity).0.is_skipped = true;
+                self.stream.names.get(resolver.as_bytes()).inspect(|&resolver| self.expose(resolver));
+                fault(declared.run, "the attribute `ifunc` is not supported")
             }
             _ if is_function => self.declare_linked(name, specifiers, &declared).map(|_| None),
             _ if self.at_file_scope() || specifiers.storage == Some(Kind::Extern) => {

@@ -65,11 +65,12 @@ impl Checker<'_> {
                 let lengths = this.context.pending_lengths.len();
                 let ty = this.type_name(phrase.run(operand.node.0.span))?;
                 let size = this.measure(ty, None, run)?;
-                Ok(if this.has_variable_size(ty) { this.after_lengths(lengths, size) } else { size })
+                Ok(this.measured(lengths, size))
             }
             Expression::SizeOfVal(operand) => {
+                let lengths = this.context.pending_lengths.len();
                 let operand = this.subexpression(phrase, &operand.node.0)?;
-                this.measure(this.type_known(operand)?, Some(operand), run)
+                this.measure(this.type_known(operand)?, Some(operand), run).map(|size| this.measured(lengths, size))
             }
             Expression::UnaryOperator(unary) => this.unary_expression(phrase, &unary.node, run),
             Expression::Cast(cast) => {
@@ -326,6 +327,14 @@ impl Checker<'_> {
             size = self.node(ExprKind::Comma(evaluated, size), self.ty(size), run);
         }
         Ok(self.spelled(size, run))
+    }
+
+    /// The lengths in the operand of `sizeof`, from `first` on, are evaluated only if the size depends on them.
+    fn measured(&mut self, first: usize, size: ExprId) -> ExprId {
+        if self.context.tree.constant(size).is_some() {
+            self.context.pending_lengths.truncate(first);
+        }
+        self.after_lengths(first, size)
     }
 
     fn declared_align(&self, operand: ExprId, natural: u64) -> Option<u64> {

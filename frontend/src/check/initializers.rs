@@ -254,6 +254,10 @@ impl Checker<'_> {
         let mut parts = match std::mem::replace(target, Initializer::List(Vec::new())) {
             Initializer::List(parts) => parts,
             Initializer::Text(text) => self.characters(text, step.whole),
+            // GCC forgets the whole value, and Clang keeps the rest of it.
+            Initializer::Value(_) if self.types.target.is_clang => {
+                return fault(run, "overriding a part of a value that is copied whole is not supported");
+            }
             Initializer::Value(_) => Vec::new(),
         };
         if self.is_union(step.whole) {

@@ -223,11 +223,17 @@ impl Checker<'_> {
     fn expose_names_in(&mut self, run: Run) {
         let stream = self.stream;
         for position in (run.start..run.end).filter(|&position| stream.kind(position) == Kind::Identifier) {
-            if let Some(Binding::Entity(entity, _)) = self.file_binding(stream.symbol(position)) {
-                let (symbol, standing) = self.symbols.get_mut(entity);
-                (symbol.is_retained, standing.is_root) = (true, true);
-            }
+            self.expose(stream.symbol(position));
         }
+    }
+
+    pub(super) fn expose(&mut self, name: stream::Symbol) {
+        let outer = std::mem::replace(&mut self.context.horizon, u32::MAX);
+        if let Some(Binding::Entity(entity, _)) = self.file_binding(name) {
+            let (symbol, standing) = self.symbols.get_mut(entity);
+            (symbol.is_retained, standing.is_root) = (true, true);
+        }
+        self.context.horizon = outer;
     }
 
     pub(super) fn skip_item(&mut self, index: u32, fault: Fault) {

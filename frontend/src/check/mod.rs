@@ -260,7 +260,7 @@ impl<'a> Checker<'a> {
 
     fn unexpected<T>(&self, position: u32) -> Checked<T> {
         if self.stream.kind(position) == Kind::End {
-            return fault(Run::single(position.saturating_sub(1)), "the file ends in the middle of a declaration");
+            return fault(Run::single(position.saturating_sub(1)), "the text ends here, but more must follow");
         }
         fault(
             Run::single(position),

@@ -189,5 +189,5 @@ impl Splitter<'_> {
 
 fn marks_root(attribute: &[u8]) -> bool {
     let name = attribute.strip_prefix(b"__").and_then(|name| name.strip_suffix(b"__")).unwrap_or(attribute);
-    matches!(name, b"constructor" | b"destructor" | b"used" | b"alias")
+    matches!(name, b"constructor" | b"destructor" | b"used" | b"alias" | b"ifunc")
 }

@@ -15,6 +15,9 @@ int main(void) {
     grid[1][2] = heap[1][99][2] = 7;
     assert(calls == 2 && sizeof grid == 6 * sizeof(int) && corner(2, 3, grid) == 7);
     assert(&heap[1] - heap == 1 && (char *)(heap + 1) - (char *)heap == 300 * sizeof(int));
+    assert(_Alignof(int[three()]) == _Alignof(int));
+    int later[n];
+    assert(calls == 2 && sizeof later == 100 * sizeof(int));
     for (int i = 0; i < 100000; i++) {
         volatile char scratch[n * 10];
         scratch[0] = 1;
