@@ -233,7 +233,7 @@ fn functions_that_use_a_skipped_definition_are_read() {
     // Clang would refuse the first line.
     scratch.write("lenient", "case $* in *-fsyntax-only*) ;; *) exec cc \"$@\";; esac");
     scratch.pefacts(&["extract", "a.i", "-o", "facts", "--cc", "sh lenient"]).success();
-    assert_eq!(marked(&scratch, "globals", "is_skipped"), ["cube"]);
+    assert_eq!(marked(&scratch, "globals", "is_defined"), ["next"]);
     assert_eq!(marked(&scratch, "functions", "is_skipped"), ["chosen"]);
     assert!(marked(&scratch, "functions", "is_retained").contains(&"resolve".into()));
 }
