@@ -108,6 +108,39 @@ fn tables_and_lists_of_like_statements_are_not_clones() {
 }
 
 #[test]
+fn a_block_that_fills_most_of_an_unrelated_function_is_reported_by_itself() {
+    let block = Vec::from_iter(CHECKSUM.lines().skip(3).take(6)).join("\n");
+    let original = format!("unsigned one(const char *data, int length)\n{{\n{block}\n}}\n");
+    let host = format!(
+        "void flush(struct file *file)\n{{\n{block}\nwrite(file->handle, file->next, file->size);\nclose(file->handle);\n\
+         free(file->next);\n}}\n"
+    );
+    assert_eq!(pairs_of(&original, &host, &[]), ["a.c:3-8 b.c:3-8 1"]);
+}
+
+#[test]
+fn short_wrappers_and_runs_of_assertions_are_idiom() {
+    let wrapper = |name, result| format!("int {name}(state *s) {{ push(s, {result}); s->top++; return 1; }}\n");
+    let (root, radians) = (wrapper("root", "sqrt(number(s, 1))"), wrapper("radians", "number(s, 1) * (PI / 180)"));
+    assert_eq!(pairs_of(&root, &radians, &[]), [""; 0]);
+    assert_eq!(pairs_of(&root, &wrapper("sine", "sin(number(s, 1))"), &[]), ["a.c:1-1 b.c:1-1 2"]);
+
+    let checks = "assert(op->slot >= 0 && op->slot < vm->count); cursor = vm->cursors[op->slot];\n\
+                  assert(cursor != 0); assert(cursor->kind == TREE || is_null(cursor)); assert(cursor->page != 0);\n";
+    let (a, b) =
+        (format!("void a(void) {{ {checks}}}\n"), checksum("b").replace("    return", &format!("{checks}return")));
+    assert_eq!(pairs_of(&a, &b, &[]), [""; 0]);
+}
+
+#[test]
+fn a_list_of_the_same_members_is_a_clone_under_another_name() {
+    let members = ["code", "size", "lines", "names", "parent", "flags", "depth", "source", "first", "last"];
+    let clears = |variable| members.map(|member| format!("{variable}->{member} = 0;\n")).concat();
+    let host = checksum("two").replace("    return", &format!("{}return", clears("copy")));
+    assert_eq!(pairs_of(&format!("void one(void) {{\n{}}}\n", clears("fresh")), &host, &[]), ["a.c:2-11 b.c:10-19 2"]);
+}
+
+#[test]
 fn a_run_that_is_repeated_in_a_row_is_one_class() {
     let step = |it| {
         format!(

@@ -109,9 +109,14 @@ fn hash_of_all(values: impl Iterator<Item = u64>) -> u64 {
 }
 
 impl Wording {
-    /// A hash of the tokens with only names blinded.
-    pub fn literals(&self) -> u64 {
-        hash_of_all(self.tokens.iter().map(|token| if token.role == Role::Name { token.blind() } else { token.hash }))
+    /// A hash of what renaming leaves alone: all tokens but the names that are not those of members.
+    pub fn entry(&self) -> u64 {
+        let selectors = [&b"."[..], b"->"].map(hash_of);
+        let before = std::iter::once(0).chain(self.tokens.iter().map(|token| token.hash));
+        let is_kept = |token: &Token, before| token.role != Role::Name || selectors.contains(&before);
+        hash_of_all(
+            self.tokens.iter().zip(before).map(|(it, before)| if is_kept(it, before) { it.hash } else { it.blind() }),
+        )
     }
 
     fn new(row: &WordingRow) -> Wording {
@@ -233,6 +238,12 @@ impl<'a> Code<'a> {
 
     pub fn is_case(&self, statement: Statement) -> bool {
         matches!(self.wording_row(statement).tokens().next(), Some((_, b"case" | b"default")))
+    }
+
+    /// `assert(p)`, or a project's own macro such as `lua_assert(p)`.
+    pub fn is_assertion(&self, statement: Statement) -> bool {
+        let first = self.wording_row(statement).tokens().next();
+        first.is_some_and(|(_, name)| name.windows(6).any(|part| part.eq_ignore_ascii_case(b"assert")))
     }
 
     /// The line and column at which a fragment ends.

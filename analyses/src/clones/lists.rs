@@ -14,10 +14,10 @@ pub fn is_list(code: &Code, fragment: Fragment, settings: Settings) -> bool {
     is_mostly_repeats || variety < least_variety(settings) && !code.is_function(fragment.start)
 }
 
-/// Whether a good part of their statements are the same, word for word or at least in their literals.
+/// Whether a good part of their statements are the same, word for word or at least in their literals and members.
 pub fn share_entries(code: &Code, a: Fragment, b: Fragment, settings: Settings) -> bool {
     let needed = least_variety(settings).max(code.size(a).min(code.size(b)) as usize / 4);
-    let keys: [fn(&Wording) -> u64; 2] = [|wording| wording.text, Wording::literals];
+    let keys: [fn(&Wording) -> u64; 2] = [|wording| wording.text, Wording::entry];
     keys.into_iter().any(|key| {
         let others = code.distinct(b, key);
         let shared = code.distinct(a, key).into_iter().filter(|entry| others.binary_search(entry).is_ok());

@@ -79,7 +79,7 @@ impl Settings {
     fn admits(&self, code: &Code, fragment: Fragment) -> bool {
         /// Fewer are an idiom or one long call, and not worth a function of their own.
         const LEAST_STATEMENTS: usize = 3;
-        /// Labels, jumps and the like do not count as statements for that.
+        /// Labels, jumps and the like do not count as statements for that, and nor do assertions.
         const LEAST_STATEMENT_SIZE: usize = 4;
         /// What a function's table counts for, in tokens.
         const TABLE_SIZE: u32 = 8;
@@ -88,10 +88,20 @@ impl Settings {
             let tables = || code.tokens(fragment).filter(|token| token.role == Role::Table).count() as u32;
             fragment.len() > 1 && (size >= self.min_tokens / 2 || size + tables() * TABLE_SIZE >= self.min_tokens / 2)
         } else {
-            let mut counted = fragment.statements().filter(|&it| code.wording(it).tokens.len() >= LEAST_STATEMENT_SIZE);
+            let counts =
+                |&it: &Statement| code.wording(it).tokens.len() >= LEAST_STATEMENT_SIZE && !code.is_assertion(it);
+            let mut counted = fragment.statements().filter(counts);
             size >= self.min_tokens && counted.nth(LEAST_STATEMENTS - 1).is_some()
         };
         is_large && code.line_count(fragment) >= self.min_lines
+    }
+
+    /// Accessors and wrappers are alike by idiom, so they must be nearly the same.
+    fn least_similarity(&self, code: &Code, sides: [Fragment; 2]) -> u32 {
+        const FOR_SHORT_FUNCTIONS: u32 = 90;
+        const FEW_LINES: u32 = 10;
+        let is_short = |side| code.size(side) < self.min_tokens && code.line_count(side) < FEW_LINES;
+        self.min_similarity.max(if sides.into_iter().all(is_short) { FOR_SHORT_FUNCTIONS } else { 0 })
     }
 }
 
@@ -110,8 +120,10 @@ impl Search<'_> {
 
     /// The pair, if the fragments are clones.
     fn judge(&self, a: Fragment, b: Fragment) -> Option<Pair> {
-        let pair = similarity::judge(self.code, a, b, self.settings.min_similarity)?;
+        let pair = similarity::judge(self.code, a, b, self.settings.least_similarity(self.code, [a, b]))?;
         let is_list = |fragment| lists::is_list(self.code, fragment, self.settings);
-        (!is_list(a) && !is_list(b) || lists::share_entries(self.code, a, b, self.settings)).then_some(pair)
+        let is_pasted = pair.ty == CloneType::Exact && self.code[a.start].function != self.code[b.start].function;
+        (is_pasted || !is_list(a) && !is_list(b) || lists::share_entries(self.code, a, b, self.settings))
+            .then_some(pair)
     }
 }

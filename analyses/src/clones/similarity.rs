@@ -31,18 +31,27 @@ mod cost {
 pub fn judge(code: &Code, a: Fragment, b: Fragment, min_similarity: u32) -> Option<Pair> {
     /// Below this, fragments have one shape by chance.
     const LEAST_FOR_ONE_SHAPE: u32 = 70;
-    const LEAST_PART_RATIO: u32 = 66;
     if code.have_one_shape(a, b) {
         let aligned = a.statements().zip(b.statements()).map(|(a, b)| (code.wording(a), code.wording(b), 1.0));
         let is_clone = score(code, a, b, &aligned.collect::<Vec<_>>()) >= LEAST_FOR_ONE_SHAPE.min(min_similarity);
         return is_clone.then(|| of_one_shape(code, a, b));
     }
-    // Parts of functions are so many that more of them are alike by chance.
-    if !code.is_function(a.start) && size_ratio(code, a, b) < min_similarity.min(LEAST_PART_RATIO) {
+    if size_ratio(code, a, b) < least_size_ratio(code, a, b, min_similarity) {
         return None;
     }
     let similarity = measure(code, a, b).min(99);
     (similarity >= min_similarity).then_some(Pair { a, b, ty: CloneType::Edited, similarity })
+}
+
+fn least_size_ratio(code: &Code, a: Fragment, b: Fragment, min_similarity: u32) -> u32 {
+    let (head, other) = (code.wording(a.start), code.wording(b.start));
+    match code.is_function(a.start) {
+        // Parts of functions are so many that more of them are alike by chance.
+        false => min_similarity.min(66),
+        // A block that was pasted into an unrelated function is the clone, even if it is most of both.
+        true if head.shape != other.shape && shared_names(head, other) < 0.75 => (min_similarity + 10).min(80),
+        true => 0,
+    }
 }
 
 pub fn of_one_shape(code: &Code, a: Fragment, b: Fragment) -> Pair {
