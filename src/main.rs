@@ -9,6 +9,7 @@ mod link_flags;
 mod output;
 mod print;
 mod progress;
+mod rewrite;
 mod specialize;
 
 use std::num::NonZeroUsize;
@@ -38,6 +39,8 @@ enum Command {
     Specialize(Box<specialize::Arguments>),
     /// Print the flags that link a program with the run-time library
     LinkFlags,
+    /// Change C source by rules or by a built-in pass
+    Rewrite(rewrite::Arguments),
     /// Print a program as C, as IR, or as a graph
     Print(print::Arguments),
     /// Print a script that completes commands and options in a shell
@@ -73,6 +76,7 @@ fn run(command_line: CommandLine) -> Result<(), Failure> {
         Command::Analyze(arguments) => analyze::run(&arguments),
         Command::Specialize(arguments) => specialize::run(*arguments),
         Command::LinkFlags => link_flags::run(),
+        Command::Rewrite(arguments) => rewrite::run(&arguments),
         Command::Print(arguments) => print::run(&arguments),
         Command::Completions(arguments) => completions::run(&arguments),
     })

@@ -12,5 +12,6 @@ mod generator;
 mod inputs;
 mod points_to;
 mod print;
+mod rewrite;
 mod side_effects;
 mod support;

@@ -14,6 +14,7 @@
 //! Then `link` joins the units into one [`Program`].
 
 mod check;
+mod draft;
 mod input;
 mod lex;
 mod link;
@@ -29,8 +30,9 @@ pub mod written;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
+pub use draft::{Constant, Draft, Reading};
 pub use lex::{Kind, Lexeme, Scanner};
-pub use origin::{Origin, Origins, Provenance};
+pub use origin::{Exact, Origin, Origins, Provenance, Quoted};
 use pefacts_ir::{Diagnostic, Failure, Program};
 use rayon::prelude::*;
 

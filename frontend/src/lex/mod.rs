@@ -6,5 +6,6 @@ pub(crate) mod macros;
 mod scanner;
 pub(crate) mod stream;
 
+pub(crate) use kind::Dialect;
 pub use kind::Kind;
 pub use scanner::{Lexeme, Scanner};

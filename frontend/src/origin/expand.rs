@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use pefacts_ir::{FileId, Span};
 
 use super::sources::{Original, Written};
-use super::{Argument, Origin, Provenance};
+use super::{Argument, Origin, Provenance, Quoted};
 use crate::lex::macros::{BodyToken, Macro};
 use crate::lex::stream::{Stream, Symbol};
 use crate::lex::{Kind, Scanner};
@@ -80,6 +80,7 @@ pub(super) struct Expander<'a> {
     active: Vec<Symbol>,
     /// The arguments, as written in files, that the origins of the pieces refer to.
     pub arguments: Vec<Argument>,
+    pub quoted: Vec<Quoted>,
     /// Bounds the work on text that the real preprocessor never expanded.
     fuel: usize,
 }
@@ -87,7 +88,7 @@ pub(super) struct Expander<'a> {
 impl<'a> Expander<'a> {
     pub fn new(stream: &'a Stream<'a>) -> Self {
         let fuel = 1_000_000 + 100 * stream.end() as usize;
-        Expander { stream, position: 0, active: Vec::new(), arguments: Vec::new(), fuel }
+        Expander { stream, position: 0, active: Vec::new(), arguments: Vec::new(), quoted: Vec::new(), fuel }
     }
 
     /// Forgets the expansion in progress.
@@ -204,6 +205,7 @@ impl<'a> Expander<'a> {
             let pastes_next = |rest: &[BodyToken]| rest.first().is_some_and(|next| next.kind == Kind::HashHash);
             match token.parameter {
                 _ if token.kind == Kind::Hash && definition.arity.is_some() => {
+                    self.quote(rest.first()?.parameter.and_then(|index| actuals.written.get(index)));
                     rest = rest.get(1..)?;
                     result.push(Piece { kind: Kind::String, text: Cow::Borrowed(b"\"\""), symbol: None, origin: site });
                 }
@@ -214,6 +216,7 @@ impl<'a> Expander<'a> {
                     result.extend_from_slice(&actuals.written[index]);
                 }
                 Some(index) if left_operand.is_some() || pastes_next(rest) => {
+                    self.quote(actuals.written.get(index));
                     result.extend_from_slice(actuals.written.get(index)?)
                 }
                 Some(index) => result.extend_from_slice(self.expanded(actuals, index)?),
@@ -240,6 +243,13 @@ impl<'a> Expander<'a> {
             }
         }
         Some(result)
+    }
+
+    fn quote(&mut self, argument: Option<&Vec<Piece>>) {
+        for Piece { origin, .. } in argument.into_iter().flatten() {
+            let Some(argument) = origin.argument else { continue };
+            self.quoted.push(Quoted { token: origin.span, macro_use: self.arguments[argument as usize].macro_use });
+        }
     }
 
     fn expanded<'b>(&mut self, actuals: &'b mut Actuals<'a>, index: usize) -> Option<&'b [Piece<'a>]> {

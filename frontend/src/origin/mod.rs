@@ -4,11 +4,13 @@
 //! walk the original tokens beside the output and replay each macro use. Where the two disagree, as after `#line`,
 //! the rest of that line is matched up by spelling alone.
 
+mod exact;
 mod expand;
 mod sources;
 
 use std::sync::{Arc, OnceLock};
 
+pub use exact::{Exact, Quoted};
 use expand::{Cursor, Expander, Input, Piece};
 use pefacts_ir::{FileId, Position, Span};
 use smallvec::SmallVec;
@@ -132,6 +134,11 @@ impl<'a> Aligner<'a> {
             next_line: usize::MAX,
             open_copies: Vec::new(),
         }
+    }
+
+    /// What `#` and `##` have used in the lines that were aligned.
+    pub fn take_quoted(&mut self) -> Vec<Quoted> {
+        std::mem::take(&mut self.expander.quoted)
     }
 
     /// The span of tokens that need not have been aligned.

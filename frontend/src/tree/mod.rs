@@ -11,8 +11,8 @@ use pefacts_ir::{
     TypeId, Types, UnaryOp, entity,
 };
 
-use crate::Origins;
 pub use crate::lex::stream::Run;
+use crate::{Origins, Quoted};
 
 entity!(pub ExprId, "expr");
 entity!(pub LocalId, "local");
@@ -26,6 +26,7 @@ pub struct TypedUnit {
     /// A file in which no declaration was read is empty.
     pub sources: SourceMap,
     pub origins: Origins,
+    pub quoted: Vec<Quoted>,
     /// They have no bodies.
     pub functions: PrimaryMap<FunctionId, Function>,
     pub globals: PrimaryMap<GlobalId, Global>,

@@ -51,9 +51,23 @@ pub(crate) fn translate(job: &Job, sources: &Sources, appendix: Option<&Appendix
 }
 
 pub(crate) fn typed(job: &Job, sources: &Sources) -> Result<TypedUnit, Failure> {
+    with_tokens(job, sources, false, |unit, _| unit)
+}
+
+/// With `reads_headers`, a function in a header of the user's is checked even if nothing refers to it.
+pub(crate) fn with_tokens<T>(
+    job: &Job,
+    sources: &Sources,
+    reads_headers: bool,
+    inspect: impl FnOnce(TypedUnit, &Stream) -> T,
+) -> Result<T, Failure> {
     let text = preprocess(job, sources)?;
     let stream = Stream::new(&text);
-    Split::new(&stream, stream.end(), Files::new(&stream, job, sources, |_| None))?.typed()
+    let mut split = Split::new(&stream, stream.end(), Files::new(&stream, job, sources, |_| None))?;
+    for item in split.items.items.iter_mut().filter(|item| item.extent.is_some_and(|it| it.body.is_some())) {
+        item.is_root |= reads_headers && !stream.in_system_header(item.run.start);
+    }
+    Ok(inspect(split.typed()?, &stream))
 }
 
 /// A thread that has nothing else to do scans the unit's own file meanwhile.
@@ -141,13 +155,14 @@ impl<'a> Split<'a> {
         let warnings = Judge { stream: self.stream, files: &self.files }.warnings(skipped)?;
         let mut aligner = Aligner::new(self.stream, &self.files);
         declarations.iter().for_each(|declaration| aligner.align(declaration.run()));
-        let origins = aligner.origins;
+        let (quoted, origins) = (aligner.take_quoted(), aligner.origins);
         let source = |file: Option<(Arc<Original>, bool)>| {
             file.map_or_else(SourceFile::default, |(it, system)| it.source_file(system))
         };
         Ok(TypedUnit {
             path: self.path(),
             origins,
+            quoted,
             sources: self.opened_files().map(source).collect(),
             functions: symbols.functions.into_iter().map(|(_, (function, _))| function).collect(),
             globals: symbols.globals.into_iter().map(|(_, (global, _))| global).collect(),
