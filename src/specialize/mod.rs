@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use pefacts_analyses::binding_times::{self, Names};
 use pefacts_analyses::{points_to, side_effects};
-use pefacts_facts::Lookup;
+use pefacts_facts::{BindingTimes, Lookup, PointsTo, SideEffects, folder};
 use pefacts_frontend::Appendix;
 use pefacts_ir::libc::Library;
 use pefacts_ir::{Diagnostic, Failure, Program};
@@ -76,12 +76,10 @@ fn specialize(
     let names = binding_times::resolve(&lookup, names)?;
     let request = request::build(program, &facts, options, world, &names)?;
 
-    let solution = points_to::solve(&lookup, Some(&names.root));
-    let (points_to, side_effects) = rayon::join(|| solution.tables(), || side_effects::analyze(&solution));
     let strategy_name = options.strategy.unwrap_or_default();
-    let tables = match strategy_name {
-        StrategyName::Online => Default::default(),
-        _ => binding_times::analyze(&lookup, &points_to, &side_effects, &names).tables,
+    let (points_to, side_effects, tables) = match &options.annotations {
+        Some(folder) => read_annotations(folder, &lookup, &names)?,
+        None => analyze(&lookup, &names, strategy_name),
     };
     if options.runtime {
         let tables = pefacts_image::Tables::new(&facts, points_to, side_effects, tables);
@@ -111,4 +109,30 @@ fn specialize(
         diagnostics::show(&verify::verify(&job, &residual, &text, options)?, &program.sources);
     }
     Ok(text)
+}
+
+fn analyze(
+    lookup: &Lookup,
+    names: &binding_times::Request,
+    strategy: StrategyName,
+) -> (PointsTo, SideEffects, BindingTimes) {
+    let solution = points_to::solve(lookup, Some(&names.root));
+    let (points_to, side_effects) = rayon::join(|| solution.tables(), || side_effects::analyze(&solution));
+    let binding_times = match strategy {
+        StrategyName::Online => BindingTimes::default(),
+        _ => binding_times::analyze(lookup, &points_to, &side_effects, names).tables,
+    };
+    (points_to, side_effects, binding_times)
+}
+
+fn read_annotations(
+    path: &Path,
+    lookup: &Lookup,
+    names: &binding_times::Request,
+) -> Result<(PointsTo, SideEffects, BindingTimes), Diagnostic> {
+    let points_to: PointsTo = folder::read(path, &[lookup.facts])?;
+    let side_effects = folder::read(path, &[lookup.facts, &points_to])?;
+    let binding_times = folder::read(path, &[lookup.facts, &points_to])?;
+    binding_times::check(lookup, &binding_times, names)?;
+    Ok((points_to, side_effects, binding_times))
 }

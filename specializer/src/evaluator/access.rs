@@ -89,6 +89,15 @@ impl Evaluator<'_> {
         self.write_cells(site, object, offset..offset + size, [(0, Cell::pending(size, content))]);
     }
 
+    /// A test has shown what a cell holds.
+    pub(super) fn refine_cell(&mut self, object: ObjectId, offset: u64, datum: Datum, ty: TypeId) {
+        self.edit_cells(object, |cells| {
+            if let Some((_, cell)) = cells.at(offset) {
+                cells.set(offset, Cell { content: Content::Scalar(datum, ty), ..cell.clone() });
+            }
+        });
+    }
+
     /// Prepares for all of `range` to be overwritten. A residual value that it only partly covers has to be stored.
     pub(super) fn make_room(&mut self, site: Site, object: ObjectId, range: Range<u64>) {
         self.order_with_aliases(site, object, true);
@@ -156,6 +165,9 @@ impl Evaluator<'_> {
         let size = self.types.size(ty).unwrap_or(0);
         let place = self.locate(pointer, size).filter(|_| self.is_plain(access));
         if let Some(datum) = place.and_then(|(object, offset)| self.cells(object)?.read(offset, size, ty, self.types)) {
+            if self.reads.len() < self.most_reads {
+                self.reads.extend(place);
+            }
             return datum;
         }
         self.prepare_ordered_access(site, pointer, size, access, false);

@@ -10,6 +10,15 @@ use crate::residual::index_constant;
 /// An operand with its type in the source.
 pub type Typed = (Datum, TypeId);
 
+/// Where an array is declared, which limits what indexing it can reach.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Setting {
+    Alone,
+    InnerMember,
+    /// Programs allocate more than it declares, and index on.
+    LastMember,
+}
+
 impl Evaluator<'_> {
     /// A known pointer moved by `bytes`.
     pub(super) fn moved(&self, pointer: Datum, bytes: i64) -> Option<Datum> {
@@ -43,25 +52,18 @@ impl Evaluator<'_> {
         })
     }
 
-    /// `is_inner_member` says that the array is a member of a struct, and not its last.
-    pub(super) fn element(
-        &mut self,
-        base: Datum,
-        array: TypeId,
-        index: Typed,
-        ty: TypeId,
-        is_inner_member: bool,
-    ) -> Datum {
+    pub(super) fn element(&mut self, base: Datum, array: TypeId, index: Typed, ty: TypeId, setting: Setting) -> Datum {
         let TypeKind::Array { element, .. } = *self.types.kind(array) else { return base };
         let (size, stride) = (self.types.size(array).unwrap_or(0), self.types.size(element).unwrap_or(0));
         let narrowed = with_extent(base, |extent| match base.address() {
             Some(Address { object, offset, .. })
-                if is_inner_member
-                    && size > stride
+                if setting != Setting::Alone
                     && self.objects[object].holds(offset, size)
                     && !self.objects[object].is_untracked =>
             {
-                Extent { start: offset as u32, end: (offset as u64 + size) as u32, stride: stride as u32 }
+                let is_bounded = setting == Setting::InnerMember && size > stride;
+                let end = if is_bounded { (offset as u64 + size) as u32 } else { u32::MAX };
+                Extent { start: offset as u32, end, stride: stride as u32 }
             }
             // A row of a matrix: programs index across rows.
             _ if size == u64::from(extent.stride) => Extent { stride: stride as u32, ..extent },
@@ -136,11 +138,21 @@ impl Evaluator<'_> {
         (self.types.canonical(stepped) == self.types.canonical(element)).then_some((base, steps))
     }
 
-    /// Whether `array` is the address of a struct's member that others follow.
-    pub(super) fn is_inner_member(&self, body: &Body, array: Value) -> bool {
-        let Op::Member { record, field, .. } = *body.op(array) else { return false };
+    /// Whether it is some elements after a pointer, and so not null.
+    pub(super) fn is_past_a_pointer(&self, value: Value) -> bool {
+        let Op::Offset { element, .. } = *self.out.body.op(value) else { return false };
+        let is_forward = self.constant_offset(value, element).is_some_and(|(_, steps)| steps > 0);
+        is_forward && self.types.size(element).is_some_and(|size| size > 0) && !self.types.target.signed_overflow_wraps
+    }
+
+    /// `array` is the address of one.
+    pub(super) fn setting(&self, body: &Body, array: Value) -> Setting {
+        let Op::Member { record, field, .. } = *body.op(array) else { return Setting::Alone };
         let fields = self.types.fields(record);
-        fields.get(field as usize + 1).is_some_and(|next| next.bit_offset > fields[field as usize].bit_offset)
+        match fields.get(field as usize + 1) {
+            Some(next) if next.bit_offset > fields[field as usize].bit_offset => Setting::InnerMember,
+            _ => Setting::LastMember,
+        }
     }
 }
 

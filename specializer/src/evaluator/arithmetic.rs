@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use pefacts_ir::fold::{self, Rules, Scalar};
-use pefacts_ir::{BinaryOp, CompareOp, Op, TypeId, UnaryOp};
+use pefacts_ir::{BinaryOp, CompareOp, Op, Opaque, OpaqueEffect, Piece, TypeId, UnaryOp, Value};
 
 use super::Evaluator;
 use super::address::{Typed, with_extent};
@@ -43,8 +43,22 @@ impl Evaluator<'_> {
             _ => self.identity(op, scalar, left.0, right.0),
         });
         known.unwrap_or_else(|| {
-            let operands = (self.lift(left.0, left.1), self.lift(right.0, right.1));
+            let mut operands = (self.lift(left.0, left.1), self.lift(right.0, right.1));
+            if self.is_surely_undefined(op, left.0, right.0, ty) {
+                // Compilers warn of this between constants, even on a path that never runs.
+                operands.1 = self.out.emit(Op::Opaque(Box::new(hidden(operands.1, right.1))), right.1);
+            }
             Datum::Residual(self.out.emit(Op::Binary(op, operands.0, operands.1), ty))
+        })
+    }
+
+    fn is_surely_undefined(&self, op: BinaryOp, left: Datum, right: Datum, ty: TypeId) -> bool {
+        let integer = self.types.scalar(ty).filter(|scalar| !scalar.is_float());
+        integer.zip(right.bits()).is_some_and(|(scalar, right)| match op {
+            _ if left.bits().is_some() => true,
+            BinaryOp::Divide | BinaryOp::Remainder => right == 0,
+            BinaryOp::ShiftLeft | BinaryOp::ShiftRight => right >= scalar.bits().into(),
+            _ => false,
         })
     }
 
@@ -163,4 +177,11 @@ impl Evaluator<'_> {
         let value = if target == Scalar::Bool { self.peek(operand, from) } else { self.lift(operand, from) };
         Datum::Residual(self.out.emit(Op::Convert(value), ty))
     }
+}
+
+/// `(ty){ value }`, which is not a constant expression.
+fn hidden(value: Value, ty: TypeId) -> Opaque {
+    let text = |text: &str| Piece::Text(text.to_owned());
+    let pieces = vec![text("("), Piece::Type(ty), text("){ "), Piece::Operand(0, ty), text(" }")];
+    Opaque { pieces, operands: vec![value], effect: OpaqueEffect::None, is_assembly: false }
 }

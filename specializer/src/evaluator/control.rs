@@ -14,6 +14,9 @@ use super::step::Step;
 use crate::datum::Datum;
 use crate::residual::{label_number, switch_on_label};
 
+/// Each bit that a block is split on doubles the rest of it.
+const MOST_SPLITS_IN_BLOCK: u32 = 15;
+
 impl<'a> Evaluator<'a> {
     /// Evaluates an activation whose parameters are `arguments`, and returns the paths that leave it.
     pub(super) fn run_function(&mut self, frame: &mut Frame<'a>, arguments: Vec<Datum>) -> Vec<Arrival> {
@@ -52,6 +55,7 @@ impl<'a> Evaluator<'a> {
     pub(super) fn run_block(&mut self, frame: &mut Frame<'a>, block: Block, arrival: Arrival) {
         if !self.is_abandoned {
             self.begin_block(frame, block, arrival);
+            self.splits_left = MOST_SPLITS_IN_BLOCK;
             self.run_instructions(frame, block, 0);
         }
     }
@@ -70,27 +74,31 @@ impl<'a> Evaluator<'a> {
     fn run_instructions(&mut self, frame: &mut Frame<'a>, block: Block, first: usize) {
         let data = &frame.body.blocks[block];
         for (index, &instruction) in data.instructions.iter().enumerate().skip(first) {
-            match self.step(frame, instruction) {
-                Step::Continue => {}
-                Step::Stop => return self.out.terminate(Terminator::Unreachable),
-                Step::Call(callee, arguments) => {
-                    let mut returns = self.call(frame, block, instruction, callee, arguments);
-                    let Some(last) = returns.pop() else { return };
-                    for other in returns {
-                        self.resume_after_call(frame, instruction, other);
-                        self.run_instructions(frame, block, index + 1);
-                    }
-                    self.resume_after_call(frame, instruction, last);
+            let mut paths = match self.step(frame, instruction) {
+                Step::Continue
+                    if frame.plan.split_bits.contains(instruction)
+                        && let Some(paths) = self.split_on_bit(frame, instruction) =>
+                {
+                    paths
                 }
+                Step::Continue => continue,
+                Step::Stop => return self.out.terminate(Terminator::Unreachable),
+                Step::Call(callee, arguments) => self.call(frame, block, instruction, callee, arguments),
+            };
+            let Some(last) = paths.pop() else { return };
+            for other in paths {
+                self.resume_with_result(frame, instruction, other);
+                self.run_instructions(frame, block, index + 1);
             }
+            self.resume_with_result(frame, instruction, last);
         }
         self.out.span = data.terminator_span;
         self.run_terminator(frame, &data.terminator);
     }
 
-    fn resume_after_call(&mut self, frame: &mut Frame, call: Value, arrival: Arrival) {
+    fn resume_with_result(&mut self, frame: &mut Frame, instruction: Value, arrival: Arrival) {
         let result = self.resume(arrival);
-        self.assign(frame, call, result.first().copied().unwrap_or(Datum::Undefined));
+        self.assign(frame, instruction, result.first().copied().unwrap_or(Datum::Undefined));
     }
 
     fn run_terminator(&mut self, frame: &mut Frame<'a>, terminator: &'a Terminator) {
@@ -167,6 +175,7 @@ impl<'a> Evaluator<'a> {
                 (!object.may_be_null && object.holds(address.offset, 0)).then_some(true)
             }
             Datum::Function(function) => self.has_own_address(function).then_some(true),
+            Datum::Residual(value) | Datum::Inside { value, .. } => self.is_past_a_pointer(value).then_some(true),
             _ => None,
         }
     }

@@ -79,6 +79,8 @@ impl<'a> Evaluator<'a> {
             depths: Default::default(),
             silent: None,
             is_setting_up: false,
+            is_keyless: false,
+            splits_left: 0,
             additions: Additions::new(program),
             variants: Default::default(),
             snapshots: Vec::new(),
@@ -90,6 +92,9 @@ impl<'a> Evaluator<'a> {
             compared: Default::default(),
             told_apart: Default::default(),
             files_read: Default::default(),
+            saved: Default::default(),
+            reads: Vec::new(),
+            most_reads: 0,
             silent_writers: Default::default(),
             assumptions: Default::default(),
             allocations: 0,
@@ -117,6 +122,7 @@ impl<'a> Evaluator<'a> {
     fn begin_pass(&mut self) {
         self.fix_statics();
         self.assumptions.clear();
+        self.saved.clear();
         (self.out, self.memory) = (Builder::new(), Default::default());
         (self.additions, self.variants, self.snapshots, self.unfoldings) =
             (Additions::new(self.program), Default::default(), Vec::new(), Default::default());

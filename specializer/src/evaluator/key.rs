@@ -86,7 +86,7 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn may_key_on(&self, part: KeyPart) -> bool {
-        !self.is_exhausted() && !self.lessons.dropped_keys.contains(&part)
+        !self.is_exhausted() && !self.is_keyless && !self.lessons.dropped_keys.contains(&part)
     }
 
     pub(super) fn make_key_cell(&mut self, object: ObjectId, offset: u64, ty: pefacts_ir::TypeId, keying: Keying) {
@@ -96,11 +96,10 @@ impl Evaluator<'_> {
         }
     }
 
-    /// The parts of the key at a loop's header that are only worth a few copies.
-    pub(super) fn weak_parts(&self, frame: &Frame, header: Block, memory: &Memory) -> Vec<KeyPart> {
-        let values =
-            frame.body.blocks[header].parameters.iter().filter(|&&value| frame.plan.keys[value] == Keying::InShortLoop);
-        let cells = memory.key_cells.iter().filter(|(_, (_, keying))| *keying == Keying::InShortLoop);
+    /// The parts of the key at a loop's header that are keyed in this way.
+    pub(super) fn parts_keyed(&self, how: Keying, frame: &Frame, header: Block, memory: &Memory) -> Vec<KeyPart> {
+        let values = frame.body.blocks[header].parameters.iter().filter(|&&value| frame.plan.keys[value] == how);
+        let cells = memory.key_cells.iter().filter(|(_, (_, keying))| *keying == how);
         let cells = cells.map(|(&(object, offset), _)| KeyPart::Cell(object, offset));
         values.map(|&value| KeyPart::of(frame.function, frame.body, value)).chain(cells).collect()
     }

@@ -12,6 +12,9 @@ use super::Evaluator;
 use super::frame::{Arrival, Frame, Waiting, extend_name};
 use super::join::{Carried, Join};
 use super::key::{Key, KeyPart};
+use super::recovery::Recovery;
+use super::runaway::{CopyReport, Runaways};
+use crate::Keying;
 use crate::residual::Mark;
 
 /// After this many guesses the keys themselves are taken to be what fails to settle.
@@ -28,6 +31,7 @@ pub struct Checkpoint {
     allocations: u32,
     dynamic_branches: u64,
     unfoldings: usize,
+    reads: usize,
 }
 
 enum Attempt {
@@ -37,6 +41,21 @@ enum Attempt {
     OverBudget(Vec<Key>),
     /// These parts of the key were not worth as many copies as they asked for.
     NotWorthIt(Vec<KeyPart>),
+    Runaway(Vec<KeyPart>),
+}
+
+/// The state of one attempt at a loop.
+#[derive(Default)]
+struct Unrolling {
+    place: u64,
+    size_before: usize,
+    /// The key with which the loop is entered.
+    first: Option<Key>,
+    copies: BTreeMap<Key, Join>,
+    queue: BTreeMap<Key, Vec<Arrival>>,
+    recoveries: Vec<Recovery>,
+    runaways: Runaways,
+    is_widened: bool,
 }
 
 impl<'a> Evaluator<'a> {
@@ -47,6 +66,7 @@ impl<'a> Evaluator<'a> {
             allocations: self.allocations,
             dynamic_branches: self.dynamic_branches,
             unfoldings: self.unfoldings.len(),
+            reads: self.reads.len(),
         }
     }
 
@@ -56,6 +76,7 @@ impl<'a> Evaluator<'a> {
         self.allocations = checkpoint.allocations;
         self.dynamic_branches = checkpoint.dynamic_branches;
         self.unfoldings.truncate(checkpoint.unfoldings);
+        self.reads.truncate(checkpoint.reads);
     }
 
     /// Evaluates the loop with this header for all the paths that wait in it.
@@ -67,7 +88,7 @@ impl<'a> Evaluator<'a> {
         let entries = self.run_static_entries(frame, header, entries, &mut outside);
 
         let checkpoint = self.checkpoint(entries.at.values().flatten().map(|arrival| arrival.block));
-        let place = frame.place;
+        let (place, most_reads) = (frame.place, std::mem::replace(&mut self.most_reads, usize::MAX));
         for attempt in 1.. {
             frame.waiting = entries.clone();
             let outcome = self.attempt_loop(frame, header, positions.clone());
@@ -81,12 +102,17 @@ impl<'a> Evaluator<'a> {
                 Attempt::NotWorthIt(parts) => self.lessons.dropped_keys.extend(parts),
                 Attempt::OverBudget(keys) => {
                     let names = self.drop_most_varied(&keys);
-                    let message = format!("this loop is not unrolled for {names}, which took too many values");
-                    self.lessons.note(Diagnostic::note(message).at(frame.body.blocks[header].span));
+                    self.report_not_unrolled(frame, header, &names);
+                }
+                Attempt::Runaway(parts) => {
+                    self.lessons.dropped_keys.extend(&parts);
+                    self.report_not_unrolled(frame, header, &self.describe_parts(parts));
                 }
             }
             self.roll_back(&checkpoint);
         }
+        self.most_reads = most_reads;
+        self.reads.truncate(most_reads);
         let exits = std::mem::replace(&mut frame.waiting, outside);
         frame.waiting.absorb(exits);
     }
@@ -112,49 +138,106 @@ impl<'a> Evaluator<'a> {
     }
 
     fn attempt_loop(&mut self, frame: &mut Frame<'a>, header: Block, positions: Range<usize>) -> Attempt {
-        let (place, size_before, budgets) = (frame.place, self.out.size, self.request.budgets);
         let body = positions.start + 1..positions.end;
         let carried = Carried::at(frame, header);
-        let mut copies: BTreeMap<Key, Join> = BTreeMap::new();
-        let mut queue: BTreeMap<Key, Vec<Arrival>> = BTreeMap::new();
-        let mut is_settled = true;
+        let mut unrolling = Unrolling { place: frame.place, size_before: self.out.size, ..Unrolling::default() };
 
         // Paths can enter an irreducible loop in the middle.
         self.run_region(frame, body.clone());
         loop {
-            for arrival in frame.waiting.at.remove(&positions.start).unwrap_or_default() {
-                let key = self.key_at(frame, header, &arrival);
-                let Some(copy) = copies.get_mut(&key) else {
-                    queue.entry(key).or_default().push(arrival);
+            self.sort_arrivals(frame, header, &mut unrolling);
+            let Some((key, arrivals)) = unrolling.queue.pop_first() else {
+                let Some(mut recovery) = unrolling.recoveries.pop() else { break };
+                if self.extend_recovery(frame, header, &mut recovery) {
+                    unrolling.recoveries.push(recovery);
                     continue;
-                };
-                if !self.join_late(copy, arrival) {
-                    self.lessons.widenings.insert(extend_name(place, (header, &key)), copy.widening.clone());
-                    is_settled = false;
                 }
+                frame.place = recovery.place;
+                let (start, was_keyless) =
+                    (self.finish_recovery(recovery), std::mem::replace(&mut self.is_keyless, true));
+                self.run_block(frame, header, start);
+                self.run_region(frame, body.clone());
+                self.is_keyless = was_keyless;
+                continue;
+            };
+            if let Some(objection) = self.object_to_copy(frame, header, &unrolling, &key, &arrivals[0]) {
+                return objection;
             }
-            let Some((key, arrivals)) = queue.pop_first() else { break };
-            let is_too_large = copies.len() > 1 && self.out.size - size_before > budgets.loop_size;
-            if is_too_large || copies.len() >= budgets.loop_copies {
-                return Attempt::OverBudget(copies.into_keys().chain([key]).collect());
-            }
-            if copies.len() > FEW_COPIES || copies.len() > 1 && self.out.size - size_before > SIZE_OF_FEW_COPIES {
-                let mut weak = self.weak_parts(frame, header, &arrivals[0].memory);
-                weak.retain(|&part| value_count(copies.keys().chain([&key]), part) > copies.len().min(FEW_COPIES));
-                if !weak.is_empty() {
-                    return Attempt::NotWorthIt(weak);
-                }
-            }
-            frame.place = extend_name(place, (header, &key));
+            frame.place = extend_name(unrolling.place, (header, &key));
             self.out.span = frame.body.blocks[header].span;
             let widening = self.lessons.widenings.get(&frame.place).cloned().unwrap_or_default();
             let copy = self.join(arrivals, &carried, widening);
             let start = copy.start.clone();
-            copies.insert(key, copy);
+            unrolling.copies.insert(key.clone(), copy);
+            if let Some(recovery) =
+                self.recovery(frame, header, unrolling.first.get_or_insert_with(|| key.clone()), &start)
+            {
+                unrolling.recoveries.push(recovery);
+                continue;
+            }
+
+            let strong = self.parts_keyed(Keying::Always, frame, header, &start.memory);
+            let (reads, branches, exits) =
+                (self.reads.len(), self.dynamic_branches, frame.waiting.count_outside(&positions));
             self.run_block(frame, header, start);
             self.run_region(frame, body.clone());
+            let report = CopyReport {
+                reads: &self.reads[reads..],
+                has_branch: self.dynamic_branches > branches,
+                has_exit: frame.waiting.count_outside(&positions) > exits,
+            };
+            let mut runaways = unrolling.runaways.note(&key, report);
+            runaways.retain(|part| strong.contains(part) && !self.is_forced_key(*part));
+            if !runaways.is_empty() {
+                return Attempt::Runaway(runaways);
+            }
         }
-        if is_settled { Attempt::Settled } else { Attempt::Widened(copies.into_keys().collect()) }
+        if unrolling.is_widened { Attempt::Widened(unrolling.copies.into_keys().collect()) } else { Attempt::Settled }
+    }
+
+    /// Leads each path that waits at the header to the copy for its key, or else queues it.
+    fn sort_arrivals(&mut self, frame: &mut Frame, header: Block, unrolling: &mut Unrolling) {
+        for arrival in frame.waiting.at.remove(&frame.shape.nest.position[header]).unwrap_or_default() {
+            let key = self.key_at(frame, header, &arrival);
+            let Some(copy) = unrolling.copies.get_mut(&key) else {
+                unrolling.queue.entry(key).or_default().push(arrival);
+                continue;
+            };
+            if !self.join_late(copy, arrival) {
+                self.lessons.widenings.insert(extend_name(unrolling.place, (header, &key)), copy.widening.clone());
+                unrolling.is_widened = true;
+            }
+        }
+    }
+
+    /// Why no copy should be made for this key, if there is a reason.
+    fn object_to_copy(
+        &self,
+        frame: &Frame,
+        header: Block,
+        unrolling: &Unrolling,
+        key: &Key,
+        arrival: &Arrival,
+    ) -> Option<Attempt> {
+        let (copies, budgets) = (&unrolling.copies, self.request.budgets);
+        let size = if copies.len() > 1 { self.out.size - unrolling.size_before } else { 0 };
+        if size > budgets.loop_size || copies.len() >= budgets.loop_copies {
+            return Some(Attempt::OverBudget(copies.keys().chain([key]).cloned().collect()));
+        } else if copies.len() <= FEW_COPIES && size <= SIZE_OF_FEW_COPIES {
+            return None;
+        }
+        let mut weak = self.parts_keyed(Keying::InShortLoop, frame, header, &arrival.memory);
+        weak.retain(|&part| value_count(copies.keys().chain([key]), part) > copies.len().min(FEW_COPIES));
+        (!weak.is_empty()).then_some(Attempt::NotWorthIt(weak))
+    }
+
+    fn is_forced_key(&self, part: KeyPart) -> bool {
+        matches!(part, KeyPart::Variable(function, it) if self.request.key_variables.contains(&(function, it)))
+    }
+
+    fn report_not_unrolled(&mut self, frame: &Frame, header: Block, names: &str) {
+        let message = format!("this loop is not unrolled for {names}, which took too many values");
+        self.lessons.note(Diagnostic::note(message).at(frame.body.blocks[header].span));
     }
 
     /// The variables that a loop changes, or else those that it tests.
@@ -172,6 +255,11 @@ fn value_count<'k>(keys: impl Iterator<Item = &'k Key>, part: KeyPart) -> usize 
 }
 
 impl Waiting {
+    fn count_outside(&self, positions: &Range<usize>) -> usize {
+        let outside = self.at.iter().filter(|(position, _)| !positions.contains(position));
+        outside.map(|(_, arrivals)| arrivals.len()).sum::<usize>() + self.returned.len()
+    }
+
     fn absorb(&mut self, other: Waiting) {
         for (position, arrivals) in other.at {
             self.at.entry(position).or_default().extend(arrivals);

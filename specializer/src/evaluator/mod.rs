@@ -25,6 +25,8 @@ mod lifted;
 mod live;
 mod loops;
 mod pattern;
+mod recovery;
+mod runaway;
 mod setup;
 mod silent;
 mod statics;
@@ -48,6 +50,7 @@ use self::barrier::Callee;
 use self::call::{Activation, Unfoldings};
 use self::frame::Shape;
 use self::lessons::Lessons;
+use self::recovery::Saved;
 use self::statics::Statics;
 use self::variant::Variants;
 use crate::datum::Datum;
@@ -95,6 +98,9 @@ struct Evaluator<'a> {
     /// Set within a stretch that must make no code, to the name of its place.
     silent: Option<u64>,
     is_setting_up: bool,
+    /// It has lost the key that the others are specialized to, so what else it knows is not worth copies.
+    is_keyless: bool,
+    splits_left: u32,
 
     // The current pass.
     additions: Additions,
@@ -115,6 +121,12 @@ struct Evaluator<'a> {
     told_apart: BTreeSet<(ObjectId, ObjectId)>,
     /// The static files that have been opened.
     files_read: BTreeSet<usize>,
+    /// The known values that have been stored, and may be loaded back as keys.
+    saved: BTreeSet<Saved>,
+    /// The cells that loads were folded from, within the loops that are being unrolled.
+    reads: Vec<(ObjectId, u64)>,
+    /// How long that list may grow. A silent stretch adds only a sample.
+    most_reads: usize,
     /// For each object, the last silent stretch that wrote it.
     silent_writers: SecondaryMap<ObjectId, Option<u64>>,
     assumptions: BTreeSet<Assumption>,

@@ -17,6 +17,7 @@ const DEEPEST_CALL: u32 = 20_000;
 const CHEAP_STEPS: u64 = 500;
 /// One stretch may take this part of the budget, so that an endless one leaves some for the rest.
 const SHARE_OF_BUDGET: u64 = 3;
+const SAMPLE_OF_READS: usize = 16;
 
 /// Why a stretch is not fully static.
 pub struct Stuck {
@@ -63,9 +64,10 @@ impl<'a> Evaluator<'a> {
             return Err(None);
         }
         let (checkpoint, memory, steps) = (self.checkpoint([self.out.block]), self.memory.clone(), self.steps);
-        self.silent = Some(place);
+        let most_reads = self.most_reads;
+        (self.silent, self.most_reads) = (Some(place), most_reads.min(self.reads.len() + SAMPLE_OF_READS));
         let result = stretch(self, self.limits((budget / SHARE_OF_BUDGET).min(budget - self.static_steps)));
-        self.silent = None;
+        (self.silent, self.most_reads) = (None, most_reads);
         let taken = std::mem::replace(&mut self.steps, steps) - steps;
         self.static_steps += taken;
         result.map_err(|stuck| {

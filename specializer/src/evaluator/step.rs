@@ -3,7 +3,7 @@
 use pefacts_ir::{FunctionId, Op, Opaque, OpaqueEffect, TypeId, Value};
 
 use super::Evaluator;
-use super::address::Typed;
+use super::address::{Setting, Typed};
 use super::barrier::Reach;
 use super::frame::Frame;
 use crate::datum::{Address, Datum};
@@ -39,9 +39,11 @@ impl<'a> Evaluator<'a> {
             Op::Member { base, record, field } => self.member(get(base), record, field, ty),
             Op::Element { base, array, index } => {
                 let (pointer, index) = (get(base), typed(index));
-                let is_bounded = self.is_inner_member(frame.body, base)
-                    || self.is_closed_live_array(frame.body, base, pointer, index);
-                self.element(pointer, array, index, ty, is_bounded)
+                let setting = match self.setting(frame.body, base) {
+                    Setting::LastMember if self.is_closed_live_array(frame.body, base, pointer, index) => Setting::InnerMember,
+                    setting => setting,
+                };
+                self.element(pointer, array, index, ty, setting)
             }
             Op::Offset { base, element, index } => self.offset(get(base), element, typed(index), ty),
             Op::Difference { left, right, element } => self.difference(get(left), get(right), element, ty),
@@ -51,6 +53,9 @@ impl<'a> Evaluator<'a> {
             Op::Load { address, access } => self.load(site, get(address), ty, access),
             Op::Store { address, value, access } => {
                 let (pointer, (datum, ty)) = (get(address), typed(value));
+                if !frame.plan.is_key(instruction) || !matches!(pointer, Datum::Address(_)) {
+                    self.note_saved(frame, value, datum);
+                }
                 match self.types.is_aggregate(ty) {
                     true => self.store_record(site, pointer, datum, ty, access),
                     false => self.store(site, pointer, datum, ty, access),

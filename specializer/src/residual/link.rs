@@ -6,15 +6,16 @@ use cranelift_entity::PrimaryMap;
 use pefacts_ir::{Address, Diagnostic, Function, FunctionId, Global, GlobalId, GlobalKind, Linkage, Op, Program};
 use rayon::prelude::*;
 
+use super::members::split_lifted_structs;
 use super::symbols::{Symbol, in_body, in_data, reachable};
 use super::{Evaluation, labels};
 use crate::cleanup::{self, observed_globals};
 use crate::{Job, Residual};
 
 /// The residual's functions and globals, under their ids in the source program and its additions.
-struct Parts {
-    functions: BTreeMap<FunctionId, Function>,
-    globals: BTreeMap<GlobalId, Global>,
+pub struct Parts {
+    pub functions: BTreeMap<FunctionId, Function>,
+    pub globals: BTreeMap<GlobalId, Global>,
 }
 
 pub fn link(job: &Job, mut evaluation: Evaluation) -> Result<Residual, Diagnostic> {
@@ -29,7 +30,7 @@ pub fn link(job: &Job, mut evaluation: Evaluation) -> Result<Residual, Diagnosti
     bodies.for_each(|body| cleanup::clean(body, &job.program.types, &is_idle, &|_| false));
 
     let mut parts = gather(job, &evaluation);
-    while remove_unobserved_stores(job, &mut parts, &is_idle) {
+    while split_lifted_structs(job.program, &mut parts) || remove_unobserved_stores(job, &mut parts, &is_idle) {
         let needed = reachable(roots(job, &evaluation), |symbol| parts.references(symbol));
         parts.functions.retain(|&id, _| needed.contains(&Symbol::Function(id)));
         parts.globals.retain(|&id, _| needed.contains(&Symbol::Global(id)));

@@ -3,6 +3,7 @@
 mod builder;
 mod labels;
 mod link;
+mod members;
 mod path;
 mod summary;
 mod symbols;

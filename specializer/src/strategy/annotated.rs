@@ -112,11 +112,17 @@ impl Strategy for Mixline<'_> {
     }
 
     fn plan(&self, context: Context, function: FunctionId, _: &Body) -> Plan {
-        self.0.keys(
-            context,
-            function,
-            |reason| if reason == KeyReason::Derived { Keying::Never } else { keying(reason) },
-        )
+        let keying = |reason| if reason == KeyReason::Derived { Keying::Never } else { keying(reason) };
+        let mut plan = self.0.keys(context, function, keying);
+        let rows = Annotations::context(context)
+            .map_or(&[][..], |it| rows_of(&self.0.tables.key_values, it, |row| row.context));
+        let recovered = rows.iter().filter(|row| row.reason == KeyReason::Recovered);
+        plan.split_bits.extend(recovered.map(|row| self.0.local(function, row.value)));
+        plan
+    }
+
+    fn recovers_keys(&self) -> bool {
+        true
     }
 
     fn callee_context(&self, context: Context, caller: FunctionId, call: Value, callee: FunctionId) -> Context {

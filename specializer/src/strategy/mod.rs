@@ -36,6 +36,8 @@ pub struct Plan {
     pub keys: SecondaryMap<Value, Keying>,
     /// Instructions and block parameters that are left to the residual even if their result is known.
     pub forgotten: EntitySet<Value>,
+    /// Tests and single bits after which the paths for 0 and 1 are evaluated apart.
+    pub split_bits: EntitySet<Value>,
     /// Calls that stay calls.
     pub kept_calls: EntitySet<Value>,
 }
@@ -53,6 +55,11 @@ pub trait Strategy {
     /// Whether the key cells of such an object still keep paths apart at the start of `block`.
     fn has_live_key(&self, _context: Context, _function: FunctionId, _block: Block, _object: Origin) -> bool {
         true
+    }
+
+    /// Whether a key that is no longer known at a loop's header is tested against the values that were stored.
+    fn recovers_keys(&self) -> bool {
+        false
     }
 
     /// How many paths may be kept apart at a block that is not a loop's header.

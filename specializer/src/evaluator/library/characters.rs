@@ -58,8 +58,9 @@ impl Evaluator<'_> {
         let byte =
             u8::try_from(call.argument(0)?.bits()?).ok().filter(|byte| byte.is_ascii() || self.is_in_c_locale())?;
         let result = match call.name {
-            "tolower" if self.is_in_c_locale() => byte.to_ascii_lowercase(),
-            "toupper" if self.is_in_c_locale() => byte.to_ascii_uppercase(),
+            // In any locale, these change only a letter of the other case.
+            "tolower" if self.is_in_c_locale() || !byte.is_ascii_uppercase() => byte.to_ascii_lowercase(),
+            "toupper" if self.is_in_c_locale() || !byte.is_ascii_lowercase() => byte.to_ascii_uppercase(),
             name => CLASSES.iter().find(|(class, _)| *class == name).map(|(_, holds)| holds(&byte).into())?,
         };
         self.integer_result(call, result.into())

@@ -1,0 +1,51 @@
+//! Noticing early that a part of a loop's key only counts.
+//!
+//! A program counter leads to static data that has not been read yet. A value that keeps changing without doing so,
+//! in a loop whose way depends on dynamic data, would only use up the budget.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashSet;
+
+use super::key::{Key, KeyPart};
+use crate::datum::Datum;
+use crate::memory::ObjectId;
+
+/// What a new value costs its part if its copy may leave the loop, or else has any dynamic branch.
+const COST_WITH_EXIT: u32 = 10;
+const COST_WITH_BRANCH: u32 = 1;
+const MOST_COST: u32 = 160;
+
+#[derive(Default)]
+pub struct Runaways {
+    cells_read: FxHashSet<(ObjectId, u64)>,
+    values: FxHashSet<(KeyPart, Datum)>,
+    costs: BTreeMap<KeyPart, u32>,
+}
+
+/// What evaluating one copy of the loop's body did.
+pub struct CopyReport<'r> {
+    pub reads: &'r [(ObjectId, u64)],
+    pub has_branch: bool,
+    pub has_exit: bool,
+}
+
+impl Runaways {
+    /// Returns the parts of `key` that have cost too much.
+    pub fn note(&mut self, key: &Key, copy: CopyReport) -> Vec<KeyPart> {
+        let known = self.cells_read.len();
+        self.cells_read.extend(copy.reads);
+        let cost = match copy {
+            _ if self.cells_read.len() > known => 0,
+            CopyReport { has_branch: true, has_exit: true, .. } => COST_WITH_EXIT,
+            CopyReport { has_branch: true, .. } => COST_WITH_BRANCH,
+            _ => 0,
+        };
+        for &(part, datum) in key {
+            if self.values.insert((part, datum)) {
+                *self.costs.entry(part).or_default() += cost;
+            }
+        }
+        self.costs.iter().filter(|&(_, &cost)| cost > MOST_COST).map(|(&part, _)| part).collect()
+    }
+}
