@@ -14,4 +14,5 @@ mod points_to;
 mod print;
 mod rewrite;
 mod side_effects;
+mod specialize;
 mod support;

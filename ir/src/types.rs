@@ -170,6 +170,8 @@ struct Entry {
     spelling: TypeKind,
     bare: TypeId,
     canonical: TypeId,
+    /// Set when it is first asked for and the type is complete.
+    layout: OnceLock<Layout>,
 }
 
 pub struct Types {
@@ -232,7 +234,12 @@ impl Types {
         let mut ids = self.ids.write().unwrap_or_else(PoisonError::into_inner);
         *ids.entry(spelling.clone()).or_insert_with(|| {
             let id = TypeId(self.entries.count() as u32);
-            self.entries.push(Entry { spelling, bare: bare.unwrap_or(id), canonical: canonical.unwrap_or(id) });
+            self.entries.push(Entry {
+                spelling,
+                bare: bare.unwrap_or(id),
+                canonical: canonical.unwrap_or(id),
+                layout: OnceLock::new(),
+            });
             id
         })
     }
@@ -407,6 +414,11 @@ impl Types {
 
     /// `None` for an incomplete type. `void` and functions take one byte, as in GNU C.
     pub fn layout(&self, ty: TypeId) -> Option<Layout> {
+        let known = &self.entries[ty.0 as usize].layout;
+        known.get().copied().or_else(|| self.compute_layout(ty).inspect(|&layout| _ = known.set(layout)))
+    }
+
+    fn compute_layout(&self, ty: TypeId) -> Option<Layout> {
         let target = &self.target;
         Some(match *self.spelling(ty) {
             TypeKind::Void | TypeKind::Function(_) => Layout::natural(1),

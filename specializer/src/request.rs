@@ -24,6 +24,8 @@ pub struct Request {
     /// The residual entry keeps all parameters, and runs the generic code unless they have their static values.
     pub is_guarded: bool,
     pub world: World,
+    /// Keep a record of the contexts that are explored.
+    pub is_traced: bool,
 }
 
 /// What is static outside a program whose entry is `main`.
@@ -69,6 +71,7 @@ impl Request {
             budgets: Budgets::default(),
             is_guarded: false,
             world: World::default(),
+            is_traced: false,
         }
     }
 }
@@ -95,7 +98,7 @@ impl Default for Budgets {
             loop_size: 40_000,
             unfolding_depth: 512,
             steps: 6_000_000,
-            static_steps: 80_000_000,
+            static_steps: 60_000_000,
         }
     }
 }

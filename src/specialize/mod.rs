@@ -2,6 +2,7 @@
 
 mod header;
 mod options;
+mod report;
 mod request;
 mod runtime;
 mod verify;
@@ -14,7 +15,7 @@ use pefacts_facts::{BindingTimes, Lookup, PointsTo, SideEffects, folder};
 use pefacts_frontend::Appendix;
 use pefacts_ir::libc::Library;
 use pefacts_ir::{Diagnostic, Failure, Program};
-use pefacts_specializer::{Annotations, Backend, CBackend, Effects, Job, Mixline, Offline, Online, Strategy};
+use pefacts_specializer::{Annotations, Backend, CBackend, Effects, Job, Mixline, Offline, Online, Residual, Strategy};
 
 use self::options::{Options, StrategyName, split_assignment};
 use crate::extract::Libraries;
@@ -97,6 +98,9 @@ fn specialize(
     let residual = pefacts_specializer::specialize(&job)?;
     pefacts_ir::verify(&residual.program)?;
     residual.notes.iter().for_each(|note| diagnostics::show(note, &program.sources));
+    let text = CBackend { header: header::text(&job, options, &residual) }.generate(&residual);
+    // Also if a check fails, since they tell why.
+    write_reports(program, &residual, &text, options)?;
     for name in &options.gone {
         if let Some(span) = residual.find_use(name) {
             return Err(Diagnostic::error(format!("the residual still uses `{name}`"))
@@ -104,11 +108,19 @@ fn specialize(
                 .help("`analyze --bta --why` tells what makes code dynamic"));
         }
     }
-    let text = CBackend { header: header::text(&job, options, &residual) }.generate(&residual);
     if options.verify || options.driver.is_some() {
         diagnostics::show(&verify::verify(&job, &residual, &text, options)?, &program.sources);
     }
     Ok(text)
+}
+
+fn write_reports(program: &Program, residual: &Residual, text: &str, options: &Options) -> Result<(), Diagnostic> {
+    let tables = report::tables(program, &residual.exploration);
+    if let Some(path) = &options.html {
+        let page = report::page(program, &residual.exploration, &tables, text);
+        output::write(Some(path), page.as_bytes()).map_err(|failure| *failure.diagnostic)?;
+    }
+    options.tables.as_ref().map_or(Ok(()), |path| folder::write(path, &[&tables]))
 }
 
 fn analyze(

@@ -65,6 +65,12 @@ pub struct Options {
     /// With `--entry main`: read this file now, where the program opens it by this path
     #[arg(long, value_name = "PATH")]
     pub static_file: Vec<String>,
+    /// Write a page that shows the contexts that were explored
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+    /// Write the figures of that page as tables
+    #[arg(long, value_name = "DIR")]
+    pub tables: Option<PathBuf>,
     /// Compile the original and the residual, compare them, and report the speed-up and the code size
     #[arg(long)]
     pub verify: bool,
@@ -151,6 +157,8 @@ impl Options {
         self.backend = self.backend.or(case.backend);
         self.header = self.header.take().or(case.header.map(beside_case));
         self.whole_program |= case.whole_program;
+        self.html = self.html.take().or(case.html.map(beside_case));
+        self.tables = self.tables.take().or(case.tables.map(beside_case));
         self.guard |= case.guard;
         self.verify |= case.verify;
         self.argv = self.argv.take().or(case.argv);

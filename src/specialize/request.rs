@@ -35,6 +35,7 @@ pub fn build(
     request.is_whole_program = options.whole_program || is_main;
     request.is_guarded = options.guard;
     request.world = world;
+    request.is_traced = options.html.is_some() || options.tables.is_some();
 
     for member in &names.static_members {
         if let Holder::Parameter(position) = member.holder {

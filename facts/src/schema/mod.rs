@@ -2,6 +2,7 @@
 
 mod binding_times;
 mod clones;
+mod exploration;
 mod points_to;
 mod program;
 mod side_effects;
@@ -9,6 +10,7 @@ mod words;
 
 pub use binding_times::*;
 pub use clones::*;
+pub use exploration::*;
 pub use points_to::*;
 pub use program::*;
 pub use side_effects::*;
@@ -26,6 +28,7 @@ pub fn all_groups() -> Vec<Box<dyn Tables>> {
         Box::new(BindingTimes::default()),
         Box::new(SourceTimes::default()),
         Box::new(Clones::default()),
+        Box::new(Exploration::default()),
     ]
 }
 

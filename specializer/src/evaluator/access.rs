@@ -89,6 +89,12 @@ impl Evaluator<'_> {
         self.write_cells(site, object, offset..offset + size, [(0, Cell::pending(size, content))]);
     }
 
+    pub(super) fn note_folded_read(&mut self, pointer: Datum) {
+        if self.reads.len() < self.most_reads {
+            self.reads.extend(pointer.address().map(|address| (address.object, address.offset as u64)));
+        }
+    }
+
     /// A test has shown what a cell holds.
     pub(super) fn refine_cell(&mut self, object: ObjectId, offset: u64, datum: Datum, ty: TypeId) {
         self.edit_cells(object, |cells| {
@@ -102,6 +108,9 @@ impl Evaluator<'_> {
     pub(super) fn make_room(&mut self, site: Site, object: ObjectId, range: Range<u64>) {
         self.order_with_aliases(site, object, true);
         self.note_write(object, range.clone());
+        if self.cells(object).is_some_and(|cells| cells.is_one_cell(&range)) {
+            return;
+        }
         for cut in [range.start, range.end] {
             let straddles = |(start, cell): (u64, &Cell)| start < cut && !cell.is_divisible();
             if self.cells(object).and_then(|cells| cells.at(cut)).is_some_and(straddles) {
@@ -135,6 +144,14 @@ impl Evaluator<'_> {
     pub(super) fn forget(&mut self, object: ObjectId, range: Range<u64>) {
         self.note_write(object, range.clone());
         if self.cells(object).is_some_and(|cells| cells.overlapping(range.clone()).next().is_some()) {
+            let is_known = |(_, cell): (u64, &Cell)| {
+                cell.content != Content::Undefined && cell.datum().is_none_or(Datum::is_known)
+            };
+            if self.request.is_traced
+                && self.cells(object).is_some_and(|it| it.overlapping(range.clone()).any(is_known))
+            {
+                self.trace_barrier(object);
+            }
             self.edit_cells(object, |cells| cells.remove(range));
         }
     }
@@ -165,9 +182,7 @@ impl Evaluator<'_> {
         let size = self.types.size(ty).unwrap_or(0);
         let place = self.locate(pointer, size).filter(|_| self.is_plain(access));
         if let Some(datum) = place.and_then(|(object, offset)| self.cells(object)?.read(offset, size, ty, self.types)) {
-            if self.reads.len() < self.most_reads {
-                self.reads.extend(place);
-            }
+            self.note_folded_read(pointer);
             return datum;
         }
         self.prepare_ordered_access(site, pointer, size, access, false);

@@ -92,6 +92,11 @@ impl Evaluator<'_> {
             (pointer, index) = (start, index_constant(self.types, &mut self.out, earlier.wrapping_add(steps)));
         }
         let value = self.out.emit(Op::Offset { base: pointer, element, index }, ty);
+        // Stepping cannot make a null pointer, unless the compiler is told that it wraps.
+        let is_forward = stride > 0 && steps.is_some_and(|steps| steps > 0);
+        if (is_forward || self.is_valid_pointer(base)) && !self.types.target.signed_overflow_wraps {
+            self.out.not_null.insert(value);
+        }
         derived(
             value,
             with_extent(base, |extent| if stride == u64::from(extent.stride) { extent } else { Extent::WHOLE }),
@@ -136,13 +141,6 @@ impl Evaluator<'_> {
         let Op::Constant(bits) = *body.op(index) else { return None };
         let steps = self.known_index((Datum::Bits(bits), body.ty(index)))?;
         (self.types.canonical(stepped) == self.types.canonical(element)).then_some((base, steps))
-    }
-
-    /// Whether it is some elements after a pointer, and so not null.
-    pub(super) fn is_past_a_pointer(&self, value: Value) -> bool {
-        let Op::Offset { element, .. } = *self.out.body.op(value) else { return false };
-        let is_forward = self.constant_offset(value, element).is_some_and(|(_, steps)| steps > 0);
-        is_forward && self.types.size(element).is_some_and(|size| size > 0) && !self.types.target.signed_overflow_wraps
     }
 
     /// `array` is the address of one.

@@ -71,6 +71,7 @@ impl Evaluator<'_> {
     pub(super) fn copy(&mut self, site: Site, to: Datum, from: Datum, ty: TypeId, is_volatile: bool) {
         let size = self.types.size(ty).unwrap_or(0);
         let is_plain = self.is_plain(Access { is_volatile, ..Access::default() });
+        self.note_folded_read(from);
         let (cells, is_complete) = if is_plain { self.known_cells(from, size) } else { Default::default() };
         if is_complete && self.assign_cells(site, to, &cells, ty) {
             return;

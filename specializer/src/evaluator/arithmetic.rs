@@ -44,7 +44,7 @@ impl Evaluator<'_> {
         });
         known.unwrap_or_else(|| {
             let mut operands = (self.lift(left.0, left.1), self.lift(right.0, right.1));
-            if self.is_surely_undefined(op, left.0, right.0, ty) {
+            if self.live.is_none() && self.is_surely_undefined(op, left.0, right.0, ty) {
                 // Compilers warn of this between constants, even on a path that never runs.
                 operands.1 = self.out.emit(Op::Opaque(Box::new(hidden(operands.1, right.1))), right.1);
             }

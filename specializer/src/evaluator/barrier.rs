@@ -109,6 +109,9 @@ impl Evaluator<'_> {
         let changed: Vec<ObjectId> = remembered.map(|(&object, _)| object).filter(is_changed).collect();
         for object in changed {
             if self.objects[object].is_persistent {
+                if self.request.is_traced && self.cells(object) != Some(&self.statics.fixed[object]) {
+                    self.trace_barrier(object);
+                }
                 self.memory.objects.remove(&object);
             } else {
                 self.forget(object, EVERYTHING);

@@ -9,10 +9,10 @@ use super::frame::{Arrival, Frame, extend_name};
 use super::join::Carried;
 use super::key::{Key, KeyPart};
 use super::step::Step;
-use crate::Origin;
 use crate::datum::{Address, Datum};
 use crate::effects::Site;
 use crate::memory::{Identity, ObjectId};
+use crate::{ContextKind, Origin};
 
 /// An unfolding of at most this many residual instructions is no larger than a few calls.
 const SMALL: usize = 24;
@@ -155,7 +155,9 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn must_stay_generic(&mut self, function: FunctionId) -> bool {
-        self.shape(function).must_stay_generic || self.request.generic_functions.contains(&function)
+        self.shape(function).must_stay_generic
+            || self.request.generic_functions.contains(&function)
+            || self.lessons.keeps_entry_generic && function == self.request.entry
     }
 
     /// Makes a call from `block`, and returns the paths that come back.
@@ -337,6 +339,7 @@ impl<'a> Evaluator<'a> {
         let names = unfolding_names(&call);
         let Invocation { site, callee, arguments, key } = call;
         self.stack.push(Activation { function: callee, key, dynamic_branches: self.dynamic_branches, size });
+        self.open_call(ContextKind::UnfoldedCall, callee, span, arguments);
         let (mut frame, named) = self.enter_call(caller, site.instruction, callee, arguments);
         let mut returns = self.run_function(&mut frame, named.to_vec());
         for arrival in &mut returns {
@@ -344,6 +347,7 @@ impl<'a> Evaluator<'a> {
         }
         self.leave(frame);
         self.stack.pop();
+        self.close_context();
 
         let size = self.out.size - size;
         self.unfoldings.push(names, size);

@@ -48,7 +48,19 @@ impl<'a> Evaluator<'a> {
     pub(super) fn merge(&mut self, mut arrivals: Vec<Arrival>, carried: &Carried) -> Arrival {
         match arrivals.len() {
             1 => arrivals.remove(0),
-            _ => self.join(arrivals, carried, Widening::default()).start,
+            _ => {
+                let is_never_null = |&index: &usize| {
+                    arrivals.iter().all(|it| it.values.get(index).is_some_and(|&it| self.is_valid_pointer(it)))
+                };
+                let pointers: Vec<usize> = (0..arrivals[0].values.len()).filter(is_never_null).collect();
+                let start = self.join(arrivals, carried, Widening::default()).start;
+                for index in pointers {
+                    if let Datum::Residual(value) | Datum::Inside { value, .. } = start.values[index] {
+                        self.out.not_null.insert(value);
+                    }
+                }
+                start
+            }
         }
     }
 
@@ -62,6 +74,7 @@ impl<'a> Evaluator<'a> {
 
     pub(super) fn begin_block(&mut self, frame: &mut Frame<'a>, block: Block, arrival: Arrival) {
         let values = self.resume(arrival);
+        self.trace_block(block);
         let shape = frame.shape.clone();
         let (parameters, live) = shape.carried[block].split_at(frame.body.blocks[block].parameters.len());
         self.bind(frame, parameters, &values);
@@ -74,7 +87,10 @@ impl<'a> Evaluator<'a> {
     fn run_instructions(&mut self, frame: &mut Frame<'a>, block: Block, first: usize) {
         let data = &frame.body.blocks[block];
         for (index, &instruction) in data.instructions.iter().enumerate().skip(first) {
-            let mut paths = match self.step(frame, instruction) {
+            let size = self.out.size;
+            let step = self.step(frame, instruction);
+            self.trace_instruction(self.out.size == size);
+            let mut paths = match step {
                 Step::Continue
                     if frame.plan.split_bits.contains(instruction)
                         && let Some(paths) = self.split_on_bit(frame, instruction) =>
@@ -102,7 +118,11 @@ impl<'a> Evaluator<'a> {
     }
 
     fn run_terminator(&mut self, frame: &mut Frame<'a>, terminator: &'a Terminator) {
-        if let Some(edge) = self.decide(frame, terminator) {
+        let decided = self.decide(frame, terminator);
+        if terminator.edges().len() > 1 {
+            self.trace_instruction(decided.is_some());
+        }
+        if let Some(edge) = decided {
             return self.send(frame, edge);
         }
         let operand = terminator.operand().map(|value| (self.get(frame, value), frame.body.ty(value)));
@@ -175,8 +195,12 @@ impl<'a> Evaluator<'a> {
                 (!object.may_be_null && object.holds(address.offset, 0)).then_some(true)
             }
             Datum::Function(function) => self.has_own_address(function).then_some(true),
-            Datum::Residual(value) | Datum::Inside { value, .. } => self.is_past_a_pointer(value).then_some(true),
-            _ => None,
+            Datum::Residual(value) | Datum::Inside { value, .. } => self.out.not_null.contains(value).then_some(true),
+            Datum::Record(_) => None,
         }
+    }
+
+    pub(super) fn is_valid_pointer(&self, datum: Datum) -> bool {
+        !matches!(datum, Datum::Bits(_)) && self.truth(datum, TypeId::VOID_POINTER) == Some(true)
     }
 }

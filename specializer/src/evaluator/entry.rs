@@ -81,6 +81,8 @@ impl<'a> Evaluator<'a> {
             is_setting_up: false,
             is_keyless: false,
             splits_left: 0,
+            trace: Default::default(),
+            traces: Default::default(),
             additions: Additions::new(program),
             variants: Default::default(),
             snapshots: Vec::new(),
@@ -123,6 +125,7 @@ impl<'a> Evaluator<'a> {
         self.fix_statics();
         self.assumptions.clear();
         self.saved.clear();
+        self.traces.clear();
         (self.out, self.memory) = (Builder::new(), Default::default());
         (self.additions, self.variants, self.snapshots, self.unfoldings) =
             (Additions::new(self.program), Default::default(), Vec::new(), Default::default());
@@ -237,6 +240,8 @@ impl<'a> Evaluator<'a> {
         borrowed: &[ObjectId],
     ) -> Option<Datum> {
         let is_entry = self.additions.function(function).symbol.linkage == Linkage::External;
+        let outer_trace = std::mem::take(&mut self.trace);
+        self.open_call(crate::ContextKind::Function, source, self.program.functions[source].symbol.span, &arguments);
         let mut frame = self.enter(source, context);
         (frame.chain, frame.place) = (extend_name(0, source), extend_name(0, (source, &arguments)));
         let returns = match self.must_stay_generic(source) {
@@ -257,6 +262,8 @@ impl<'a> Evaluator<'a> {
             self.out.terminate(Terminator::Return(value));
         }
         self.leave(frame);
+        self.close_context();
+        self.file_trace(function, outer_trace);
         self.additions.define(function, std::mem::take(&mut self.out.body));
         results.first().copied().filter(|&result| results.len() == 1 && self.is_portable(result))
     }
@@ -265,7 +272,7 @@ impl<'a> Evaluator<'a> {
     fn forward_to_generic(&mut self, source: FunctionId, arguments: Vec<Datum>) -> Vec<super::frame::Arrival> {
         let symbol = &self.program.functions[source].symbol;
         let message = format!(
-            "`{}` uses `setjmp`, assembly or its own frame, or is to be kept generic, so it is called as it is",
+            "`{}` uses `setjmp`, assembly or stack frames, or is to be kept generic, so it is called as it is",
             symbol.name
         );
         self.lessons.note(Diagnostic::warning(message).at(symbol.span));

@@ -73,28 +73,21 @@ impl Shape {
     }
 }
 
-/// The parameter of `block`, or its last call, if all that the block does after it is to compute `value` from it.
+/// The parameter of `block`, or its last call, if the block computes `value` from it and does little else.
 fn immediate_source(body: &Body, block: Block, mut value: Value) -> Option<Value> {
+    const MOST_OTHER_INSTRUCTIONS: usize = 5;
+    let mut others = 0;
     for &instruction in body.blocks[block].instructions.iter().rev() {
         match *body.op(instruction) {
+            Op::Call(_) => return (instruction == value).then_some(value),
+            _ if instruction != value && others < MOST_OTHER_INSTRUCTIONS => others += 1,
             _ if instruction != value => return None,
-            Op::Call(_) => return Some(value),
             Op::Move(operand) | Op::Convert(operand) | Op::Unary(_, operand) => value = operand,
             Op::Compare(_, operand, other) if body.op(other).is_floating() => value = operand,
             _ => return None,
         }
     }
     body.blocks[block].parameters.contains(&value).then_some(value)
-}
-
-/// Whether its code depends on having a frame and a copy of its own.
-pub fn must_stay_generic(program: &Program, function: FunctionId) -> bool {
-    let attributes = &program.functions[function].symbol.attributes;
-    let is_special = |attribute: &String| {
-        ["target", "naked", "optimize", "interrupt"].iter().any(|it| attribute.trim_start_matches('_').starts_with(it))
-    };
-    let needs_frame = |body: &Body| body.instructions().any(|value| needs_own_frame(program, body, value));
-    attributes.iter().any(is_special) || program.functions[function].body.as_ref().is_some_and(needs_frame)
 }
 
 fn needs_own_frame(program: &Program, body: &Body, instruction: Value) -> bool {
@@ -304,6 +297,7 @@ impl<'a> Evaluator<'a> {
         {
             self.note_heap_type(object, pointee);
         }
+        self.trace_value(value, datum);
         frame.set(value, datum);
     }
 

@@ -47,7 +47,7 @@ impl Evaluator<'_> {
             let is_key = is_key
                 || frame.is_tested(value)
                     && (values.len() == 1 || frame.body.blocks[block].parameters.contains(&value));
-            (is_key && datum.is_known()).then(|| (KeyPart::of(frame.function, frame.body, value), datum))
+            (is_key && self.can_be_key(datum)).then(|| (KeyPart::of(frame.function, frame.body, value), datum))
         });
         parts.filter(|&(part, _)| self.may_key_on(part)).collect()
     }
@@ -58,7 +58,7 @@ impl Evaluator<'_> {
             let datum = memory.objects.get(&object)?.cells.read(offset, self.types.size(ty)?, ty, self.types)?;
             let is_live = |&block| self.strategy.has_live_key(context, function, block, self.origin(object));
             let part = KeyPart::Cell(object, offset);
-            let is_key = datum.is_known()
+            let is_key = self.can_be_key(datum)
                 && self.may_key_on(part)
                 && (self.is_argument_cursor(datum) || blocks.iter().any(is_live));
             is_key.then_some((part, datum))
@@ -79,10 +79,15 @@ impl Evaluator<'_> {
             .parameters()
             .iter()
             .zip(arguments)
-            .filter(|&(&parameter, datum)| plan.is_key(parameter) && datum.is_known());
+            .filter(|&(&parameter, datum)| plan.is_key(parameter) && self.can_be_key(*datum));
         let mut key: Key = keyed.map(|(&parameter, &datum)| (KeyPart::of(function, body, parameter), datum)).collect();
         key.extend(self.cell_key(context, function, &[Block::ENTRY], &self.memory));
         key
+    }
+
+    /// A pointer that has left its object is on a path that never runs, and would go on for ever there.
+    fn can_be_key(&self, datum: Datum) -> bool {
+        datum.is_known() && datum.address().is_none_or(|it| self.objects[it.object].holds(it.offset, 0))
     }
 
     pub(super) fn may_key_on(&self, part: KeyPart) -> bool {

@@ -39,6 +39,10 @@ pub struct Lessons {
     pub patterns: FxHashMap<Family, Vec<Pattern>>,
     /// What each residual function does to the objects that are lent to it.
     pub usages: FxHashMap<Pattern, BTreeMap<u32, Usage>>,
+    /// Generic code looks at where it was called from, which any copying changes.
+    pub keeps_entry_generic: bool,
+    /// What made parts of static data dynamic.
+    pub static_writes: BTreeSet<crate::Barrier>,
     pub notes: Vec<Diagnostic>,
     /// The current pass relied on something that has turned out false.
     pub is_pass_void: bool,

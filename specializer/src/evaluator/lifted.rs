@@ -67,7 +67,7 @@ impl Evaluator<'_> {
             self.generic_uses.iter().chain(&self.lessons.escaped_functions).map(|&function| Symbol::Function(function));
         let generic = reachable(generic, |symbol| symbol.references(self.program));
         self.refuse_freeing_static_data(&generic)?;
-        let entry = self.add_door(entry, given)?;
+        let (entry, exploration) = (self.add_door(entry, given)?, self.exploration());
 
         let rewritten = self.statics.rewritten.clone().into_iter();
         let mut data: BTreeMap<GlobalId, Data> =
@@ -106,6 +106,7 @@ impl Evaluator<'_> {
             self.program.globals.keys().filter(|&global| holds(global, ObjectId::of_global(global))).collect()
         };
         Ok(Evaluation {
+            exploration,
             entry,
             data,
             unwritten: globals_where(&|global, object| {

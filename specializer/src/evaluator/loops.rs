@@ -32,6 +32,7 @@ pub struct Checkpoint {
     dynamic_branches: u64,
     unfoldings: usize,
     reads: usize,
+    contexts: usize,
 }
 
 enum Attempt {
@@ -67,11 +68,13 @@ impl<'a> Evaluator<'a> {
             dynamic_branches: self.dynamic_branches,
             unfoldings: self.unfoldings.len(),
             reads: self.reads.len(),
+            contexts: self.trace.contexts.len(),
         }
     }
 
     pub(super) fn roll_back(&mut self, checkpoint: &Checkpoint) {
         checkpoint.marks.iter().for_each(|&mark| self.out.rewind(mark));
+        self.roll_back_trace(checkpoint.contexts, self.out.size - checkpoint.size);
         self.out.size = checkpoint.size;
         self.allocations = checkpoint.allocations;
         self.dynamic_branches = checkpoint.dynamic_branches;
@@ -155,8 +158,7 @@ impl<'a> Evaluator<'a> {
                 frame.place = recovery.place;
                 let (start, was_keyless) =
                     (self.finish_recovery(recovery), std::mem::replace(&mut self.is_keyless, true));
-                self.run_block(frame, header, start);
-                self.run_region(frame, body.clone());
+                self.run_copy(frame, header, &Key::new(), start, body.clone());
                 self.is_keyless = was_keyless;
                 continue;
             };
@@ -179,8 +181,7 @@ impl<'a> Evaluator<'a> {
             let strong = self.parts_keyed(Keying::Always, frame, header, &start.memory);
             let (reads, branches, exits) =
                 (self.reads.len(), self.dynamic_branches, frame.waiting.count_outside(&positions));
-            self.run_block(frame, header, start);
-            self.run_region(frame, body.clone());
+            self.run_copy(frame, header, &key, start, body.clone());
             let report = CopyReport {
                 reads: &self.reads[reads..],
                 has_branch: self.dynamic_branches > branches,
@@ -193,6 +194,13 @@ impl<'a> Evaluator<'a> {
             }
         }
         if unrolling.is_widened { Attempt::Widened(unrolling.copies.into_keys().collect()) } else { Attempt::Settled }
+    }
+
+    fn run_copy(&mut self, frame: &mut Frame<'a>, header: Block, key: &Key, start: Arrival, body: Range<usize>) {
+        self.open_loop(crate::ContextKind::LoopCopy, frame, header, key);
+        self.run_block(frame, header, start);
+        self.run_region(frame, body);
+        self.close_context();
     }
 
     /// Leads each path that waits at the header to the copy for its key, or else queues it.

@@ -31,6 +31,7 @@ mod setup;
 mod silent;
 mod statics;
 mod step;
+mod trace;
 mod variadic;
 mod variant;
 mod world;
@@ -52,6 +53,7 @@ use self::frame::Shape;
 use self::lessons::Lessons;
 use self::recovery::Saved;
 use self::statics::Statics;
+use self::trace::Trace;
 use self::variant::Variants;
 use crate::datum::Datum;
 use crate::effects::Site;
@@ -101,6 +103,7 @@ struct Evaluator<'a> {
     /// It has lost the key that the others are specialized to, so what else it knows is not worth copies.
     is_keyless: bool,
     splits_left: u32,
+    trace: Trace,
 
     // The current pass.
     additions: Additions,
@@ -130,6 +133,8 @@ struct Evaluator<'a> {
     /// For each object, the last silent stretch that wrote it.
     silent_writers: SecondaryMap<ObjectId, Option<u64>>,
     assumptions: BTreeSet<Assumption>,
+    /// For each finished residual function.
+    traces: BTreeMap<FunctionId, Vec<crate::ExploredContext>>,
     allocations: u32,
     dynamic_branches: u64,
     /// Branches decided and library calls run: what specializing has gained.

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::Evaluator;
 use super::frame::{Arrival, Frame, extend_name};
 use super::step::Step;
+use crate::ContextKind;
 use crate::datum::Datum;
 use crate::effects::Site;
 
@@ -83,10 +84,19 @@ impl<'a> Evaluator<'a> {
     /// Runs a loop to its end, if that makes no code, and leaves the path waiting after it.
     pub(super) fn run_static_loop(&mut self, frame: &mut Frame<'a>, header: Block, arrival: &Arrival) -> bool {
         self.resume(arrival.clone());
+        let steps = self.static_steps;
         let exit = self.attempt(extend_name(frame.place, header), |this, limits| {
             this.begin_block(frame, header, arrival.clone());
             this.run_silently(frame, header, Some(header), limits)
         });
+        if exit.is_ok() {
+            let nest = &frame.shape.nest;
+            self.open_loop(ContextKind::StaticRun, frame, header, &Vec::new());
+            self.close_static_run(
+                self.static_steps - steps,
+                nest.order.iter().copied().filter(|&it| nest.contains(header, it)),
+            );
+        }
         match exit {
             Ok(Exit::Edge(edge)) => self.send(frame, edge),
             Ok(Exit::Return(result)) => frame.waiting.returned.push(self.suspend(result.into_iter().collect())),
@@ -110,6 +120,7 @@ impl<'a> Evaluator<'a> {
         callee: FunctionId,
         arguments: &[Datum],
     ) -> Option<Datum> {
+        let steps = self.static_steps;
         let result = self.attempt(extend_name(frame.place, call), |this, limits| {
             this.call_silently(frame, call, callee, arguments, limits)
         });
@@ -119,6 +130,10 @@ impl<'a> Evaluator<'a> {
                 Diagnostic::note(format!("this static call of `{name}` runs too long; it is left to run time"))
                     .at(span),
             );
+        }
+        if result.is_ok() {
+            self.open_call(ContextKind::StaticRun, callee, frame.body.values[call].span, arguments);
+            self.close_static_run(self.static_steps - steps, self.body(callee).blocks.keys());
         }
         result.ok()
     }

@@ -137,6 +137,11 @@ impl Evaluator<'_> {
         let range = if self.is_cautious { EVERYTHING } else { range };
         insert(self.lessons.written.entry(object).or_default(), range);
         self.lessons.is_pass_void = true;
+        if self.request.is_traced {
+            let barrier =
+                crate::Barrier { span: self.out.span, forgotten: self.object_name(object), is_static_data: true };
+            self.lessons.static_writes.insert(barrier);
+        }
         // The analyses see a static pointer's target and this global as two objects.
         let is_global = matches!(self.objects[object].identity, Identity::Global(_));
         let is_aliased =
@@ -171,7 +176,14 @@ impl Evaluator<'_> {
     pub(super) fn check_promises(&mut self) {
         let generic =
             self.generic_uses.iter().chain(&self.lessons.escaped_functions).map(|&function| Symbol::Function(function));
-        let named = reachable(generic, |symbol| symbol.references(self.program)).into_iter().filter_map(Symbol::global);
+        let reached = reachable(generic, |symbol| symbol.references(self.program));
+        if self.request.is_whole_program
+            && !self.lessons.keeps_entry_generic
+            && reached.iter().any(|&it| self.reads_return_address(it))
+        {
+            (self.lessons.keeps_entry_generic, self.lessons.is_pass_void) = (true, true);
+        }
+        let named = reached.into_iter().filter_map(Symbol::global);
         self.escape_persistent(named.map(|global| Datum::Address(Address::of(ObjectId::of_global(global)))).collect());
 
         let exposed =
@@ -192,9 +204,20 @@ impl Evaluator<'_> {
                 _ => false,
             };
             if is_written_by_name || !writers.is_empty() {
+                let span = |site: &Site| self.body(site.function).values.get(site.instruction).map(|it| it.span);
+                self.out.span = writers.first().and_then(span).unwrap_or(self.objects[object].span);
                 self.note_static_write(object, EVERYTHING);
             }
         }
+    }
+
+    fn reads_return_address(&self, symbol: Symbol) -> bool {
+        const NAME: &str = "__builtin_return_address";
+        let Symbol::Function(function) = symbol else { return false };
+        let function = &self.program.functions[function];
+        let mentions = |op: &Op| matches!(op, Op::Opaque(it) if matches!(it.pieces.first(), Some(pefacts_ir::Piece::Text(text)) if text.contains(NAME)));
+        function.symbol.name == NAME
+            || function.body.iter().any(|body| body.instructions().any(|it| mentions(body.op(it))))
     }
 
     /// Static heap data becomes a global of the residual, which must then never reach `free` or `realloc`.

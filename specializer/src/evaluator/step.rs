@@ -40,7 +40,9 @@ impl<'a> Evaluator<'a> {
             Op::Element { base, array, index } => {
                 let (pointer, index) = (get(base), typed(index));
                 let setting = match self.setting(frame.body, base) {
-                    Setting::LastMember if self.is_closed_live_array(frame.body, base, pointer, index) => Setting::InnerMember,
+                    Setting::LastMember if self.is_closed_live_array(frame.body, base, pointer, index) => {
+                        Setting::InnerMember
+                    }
                     setting => setting,
                 };
                 self.element(pointer, array, index, ty, setting)

@@ -113,6 +113,10 @@ impl Cells {
         (offset < start + cell.size).then_some((start, cell))
     }
 
+    pub fn is_one_cell(&self, range: &Range<u64>) -> bool {
+        self.cells.get(&range.start).is_some_and(|cell| range.start + cell.size == range.end)
+    }
+
     /// Where the cell or the gap that holds this byte ends.
     pub fn end_of_piece(&self, offset: u64) -> u64 {
         let next_start = || self.cells.get_next(&offset).map_or(u64::MAX, |(&start, _)| start);

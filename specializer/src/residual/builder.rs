@@ -17,6 +17,8 @@ pub struct Builder {
     pub span: Span,
     /// How many instructions and branches have been made and not abandoned.
     pub size: usize,
+    /// Pointers that cannot be null.
+    pub not_null: cranelift_entity::EntitySet<Value>,
     floating: FxHashMap<(Op, TypeId), Value>,
     slots: FxHashMap<ObjectId, Slot>,
     /// Unfolded copies of a function share its variables.
@@ -34,8 +36,8 @@ impl Builder {
     pub fn new() -> Builder {
         let mut body = Body::default();
         let block = body.blocks.push(BlockData::default());
-        let (floating, slots, variables) = Default::default();
-        Builder { body, block, span: Span::NONE, size: 0, floating, slots, variables }
+        let (not_null, floating, slots, variables) = Default::default();
+        Builder { body, block, span: Span::NONE, size: 0, not_null, floating, slots, variables }
     }
 
     fn value(&mut self, op: Op, ty: TypeId) -> Value {

@@ -38,6 +38,7 @@ pub fn link(job: &Job, mut evaluation: Evaluation) -> Result<Residual, Diagnosti
     if !job.request.is_whole_program {
         check_can_link_beside(job, &evaluation, &parts)?;
     }
+    refuse_skipped(job, &parts)?;
     make_way_for_entry(job, evaluation.entry, &mut parts)?;
 
     let (program, entry, origins) = renumber(job, &evaluation, parts);
@@ -47,6 +48,7 @@ pub fn link(job: &Job, mut evaluation: Evaluation) -> Result<Residual, Diagnosti
         origins,
         assumptions: evaluation.assumptions.into_iter().collect(),
         notes: evaluation.notes,
+        exploration: evaluation.exploration,
     })
 }
 
@@ -166,6 +168,19 @@ fn remove_unobserved_stores(job: &Job, parts: &mut Parts, is_idle: &(dyn Fn(Func
         .into_par_iter()
         .for_each(|body| cleanup::clean(body, &job.program.types, is_idle, &|global| unobserved.contains(&global)));
     has_removed
+}
+
+/// The residual cannot hold a definition that the front end left out.
+fn refuse_skipped(job: &Job, parts: &Parts) -> Result<(), Diagnostic> {
+    let mut symbols = parts.functions.values().map(|it| &it.symbol).chain(parts.globals.values().map(|it| &it.symbol));
+    let is_own = |symbol: &pefacts_ir::Symbol| job.request.is_whole_program || symbol.linkage == Linkage::Internal;
+    match symbols.find(|symbol| symbol.is_skipped && is_own(symbol) && job.process.is_none()) {
+        Some(symbol) => {
+            Err(Diagnostic::error(format!("the residual needs `{}`, whose definition was left out", symbol.name))
+                .at(symbol.span))
+        }
+        None => Ok(()),
+    }
 }
 
 fn check_can_link_beside(job: &Job, evaluation: &Evaluation, parts: &Parts) -> Result<(), Diagnostic> {

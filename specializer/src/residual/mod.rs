@@ -108,4 +108,5 @@ pub struct Evaluation {
     pub computed_gotos: BTreeSet<FunctionId>,
     pub assumptions: BTreeSet<Assumption>,
     pub notes: Vec<Diagnostic>,
+    pub exploration: Vec<crate::ExploredContext>,
 }

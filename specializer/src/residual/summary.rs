@@ -15,6 +15,8 @@ pub struct Residual {
     pub assumptions: Vec<Assumption>,
     /// Where a budget was met.
     pub notes: Vec<Diagnostic>,
+    /// Empty unless the request asks for it. Its ids are those of the source program.
+    pub exploration: Vec<crate::ExploredContext>,
 }
 
 /// Something that the residual relies on, beyond the program being free of undefined behaviour.

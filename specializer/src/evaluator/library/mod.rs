@@ -85,6 +85,7 @@ impl<'a> Evaluator<'a> {
         };
         if let Some(result) = early {
             self.folds += 1;
+            arguments.iter().for_each(|&argument| self.note_folded_read(argument));
             return result;
         }
         let ends_unobserved = behaviour.has(Action::Exits)

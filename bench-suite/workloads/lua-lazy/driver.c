@@ -1,0 +1,1 @@
+#include "../lua-pattern/driver.c"

@@ -1,0 +1,1 @@
+#include "../quickjs-regexp/driver.c"
