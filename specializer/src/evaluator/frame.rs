@@ -90,6 +90,16 @@ fn immediate_source(body: &Body, block: Block, mut value: Value) -> Option<Value
     body.blocks[block].parameters.contains(&value).then_some(value)
 }
 
+/// Whether its code depends on having a frame and a copy of its own.
+pub fn must_stay_generic(program: &Program, function: FunctionId) -> bool {
+    let attributes = &program.functions[function].symbol.attributes;
+    let is_special = |attribute: &String| {
+        ["target", "naked", "optimize", "interrupt"].iter().any(|it| attribute.trim_start_matches('_').starts_with(it))
+    };
+    let needs_frame = |body: &Body| body.instructions().any(|value| needs_own_frame(program, body, value));
+    attributes.iter().any(is_special) || program.functions[function].body.as_ref().is_some_and(needs_frame)
+}
+
 fn needs_own_frame(program: &Program, body: &Body, instruction: Value) -> bool {
     let inspects_frame =
         |text: &str| text.contains("__builtin_return_address") || text.contains("__builtin_frame_address");

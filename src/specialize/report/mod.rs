@@ -67,9 +67,8 @@ pub fn page(program: &Program, contexts: &[ExploredContext], tables: &Exploratio
     let rows = contexts.iter().zip(&tables.explored_contexts).map(|(context, row)| {
         functions.entry(context.function.as_u32()).or_insert_with(|| describe_function(context.function, &mut lines));
         let barriers = pefacts_facts::rows_of(&tables.barriers, row.id, |it| it.context).iter();
-        let barriers = barriers.map(|it| {
-            json!([it.file.as_str(), it.line, it.object.as_str(), it.is_static_data, String::from_utf8_lossy(&it.text)])
-        });
+        let barriers = barriers
+            .map(|it| json!([it.file.as_str(), it.line, it.object.as_str(), it.is_static_data, it.text.to_string()]));
         json!({
             "parent": context.parent,
             "kind": row.kind.word(),
