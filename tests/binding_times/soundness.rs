@@ -21,6 +21,12 @@ typedef unsigned function(unsigned depth, unsigned s, unsigned d, unsigned *out,
 static function f0, f1, f2, f3;
 static function *const functions[] = { f0, f1, f2, f3 };
 static unsigned g, h[2];
+static struct pair with_left(struct pair pair, unsigned left) { pair.left = left; return pair; }
+static struct pair swapped(struct pair pair, unsigned times)
+{ for (times &= 3; times; times--) { unsigned left = pair.left; pair.left = pair.right; pair.right = left; } return pair; }
+static struct pair either(struct pair a, unsigned test, struct pair b) { if (test) return a; return with_left(b, 8); }
+static struct pair nested(struct pair pair, unsigned times) { return times & 3 ? nested(swapped(pair, 1), times - 1) : pair; }
+static struct pair (*const changes[])(struct pair, unsigned) = { with_left, swapped };
 static int order(const void *a, const void *b) { g++; return *(const unsigned *)a > *(const unsigned *)b; }
 ";
 
@@ -74,7 +80,12 @@ impl Writer {
     fn statement(&mut self, depth: u8) -> String {
         let address = |writer: &mut Writer| writer.pick("&x &y &g h row+1 heap &one.left out p");
         match self.0.u8(..if depth < 2 { 22 } else { 15 }) {
-            0..7 => format!("{} = {}; ", self.place(), self.value()),
+            0..5 => format!("{} = {}; ", self.place(), self.value()),
+            5 => format!("{} = either(one, {}, other); ", self.pick("one other"), self.test()),
+            6 => {
+                let callee = self.pick("with_left with_left swapped nested changes[s&1] changes[d&1]");
+                format!("{} = {callee}({}, {}); ", self.pick("one other"), self.pick("one other"), self.value())
+            }
             7 => format!("{}++; ", self.pick("a b c x g one.left")),
             8 => format!("{} = {}; ", self.pick("p one.to other.to"), address(self)),
             9 => format!("one.from = {}; ", self.pick("table row")),

@@ -1,6 +1,7 @@
 //! From the facts and the contexts to the dependence graph.
 
 mod accesses;
+mod by_value;
 mod calls;
 mod liveness;
 mod merges;

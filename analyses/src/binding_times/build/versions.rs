@@ -271,7 +271,7 @@ impl Builder<'_> {
         self.add_version(cell, Kind::Source(cause), ContextId::ENTRY, Site::Nowhere, Loop::ROOT)
     }
 
-    /// What a write puts into a cell. Of a copy, that is the matching part of its source.
+    /// What a write puts into a cell. Of a copy or a whole struct, that is the matching part of its source.
     fn stored(&mut self, cell: Cell, write: Write, tasks: &mut Vec<Task>) -> Node {
         let (CellData { object, bytes, .. }, context) = (&self.model.memory.cells[cell], write.point.context);
         let (program, bytes, instruction) = (self.program, *bytes, write.instruction);
@@ -282,17 +282,25 @@ impl Builder<'_> {
         {
             return Node::new(STATIC_DATA);
         }
-        let store = match (write.copies, within(bytes, write.bytes)) {
-            (Some([to, from]), Some(within)) if write.is_whole && bytes.size < write.bytes.size => {
-                let load = self.add_part(Kind::Load(Storage::Scalar), context, instruction);
+        let stores_record = program.facts[instruction].op == Op::Store
+            && program.facts.type_of(program.lookup.operand(instruction, 1)).kind.is_record()
+            && !matches!(self.model.graph.kind(write.store), Kind::Source(_));
+        let is_part = write.is_whole && bytes.size < write.bytes.size && (stores_record || write.copies.is_some());
+        let store = match within(bytes, write.bytes) {
+            Some(within) if is_part => {
+                let extent = Extent { within, size: Some(bytes.size), ..Extent::UNKNOWN };
+                let (to, source) = match write.copies {
+                    Some([to, from]) => {
+                        let load = self.add_part(Kind::Load(Storage::Scalar), context, instruction);
+                        tasks.push(Task::Read(Read { context, instruction, operand: from, extent, load }));
+                        (to, load)
+                    }
+                    None => (0, self.part_of_operand(context, (instruction, 1), extent, tasks)),
+                };
                 let store = self.add_part(Kind::Store(Storage::Scalar), context, instruction);
-                let (address, extent) = (
-                    self.operand(context, instruction, to),
-                    Extent { within, size: Some(bytes.size), ..Extent::UNKNOWN },
-                );
+                let address = self.operand(context, instruction, to);
                 self.add_edge(address, store, ADDRESS);
-                self.add_edge(load, store, VALUE);
-                tasks.push(Task::Read(Read { context, instruction, operand: from, extent, load }));
+                self.add_edge(source, store, VALUE);
                 store
             }
             _ => write.store,
