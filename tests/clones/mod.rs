@@ -119,6 +119,15 @@ fn a_block_that_fills_most_of_an_unrelated_function_is_reported_by_itself() {
 }
 
 #[test]
+fn a_pair_ends_before_the_line_on_which_the_next_arm_starts() {
+    let arm = CHECKSUM.replace("for (int i = 0; i < length; i++)", "if (i >= 0 && i < length)");
+    let arm = Vec::from_iter(arm.lines().skip(3).take(5)).join("\n");
+    let rest = "open(file->path, file->mode);\nseek(file, file->size - 1);\n".repeat(3);
+    let host = format!("void two(struct file *file) {{\n{arm}\n}} else if (file->size) {{\n{rest}}}\n}}\n");
+    assert_eq!(pairs_of(&format!("void one(void) {{\n{arm}\n}}\n}}\n"), &host, &[]), ["a.c:2-7 b.c:2-6 1"]);
+}
+
+#[test]
 fn short_wrappers_and_runs_of_assertions_are_idiom() {
     let wrapper = |name, result| format!("int {name}(state *s) {{ push(s, {result}); s->top++; return 1; }}\n");
     let (root, radians) = (wrapper("root", "sqrt(number(s, 1))"), wrapper("radians", "number(s, 1) * (PI / 180)"));

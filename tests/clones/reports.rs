@@ -105,3 +105,13 @@ fn the_reports_mark_differences_and_keep_text_as_text() {
 
     assert!(scratch.pefacts(&["analyze", ".", "--clones", "--class", "1"]).refusal().contains("there is no class 1"));
 }
+
+#[test]
+fn an_added_statement_is_marked_apart_from_the_renaming_after_it() {
+    let scratch = Scratch::new();
+    scratch.write("a.c", checksum("one"));
+    scratch.write("b.c", checksum("two").replace("sum", "hash").replace("hash ^=", "calls++; hash ^="));
+    scratch.pefacts(&["analyze", ".", "--clones", "--html", "page.html"]).success();
+    let page = scratch.read("page.html");
+    assert!(page.contains("<mark class=edit>calls++;</mark> <mark class=name>hash</mark>"), "{page}");
+}

@@ -252,6 +252,13 @@ impl<'a> Code<'a> {
         (row.end_line, row.end_column)
     }
 
+    /// As in [`Code::end_of`], but a line such as `} else if (done) {` belongs to what follows.
+    pub fn last_own_line(&self, fragment: Fragment) -> u32 {
+        let (line, last) = (self.end_of(fragment).0, &self.rows.statements[fragment.end as usize - 1]);
+        let next = self.rows.statements.get(fragment.end as usize);
+        line - u32::from(last.end_line < line && next.is_some_and(|next| (next.file, next.line) == (last.file, line)))
+    }
+
     pub fn line_count(&self, fragment: Fragment) -> u32 {
         self.end_of(fragment).0.saturating_sub(self.rows.statements[fragment.start as usize].line).saturating_add(1)
     }

@@ -32,10 +32,10 @@ pub fn fill(code: &Code, files: &[FileRow], classes: Vec<Class>) -> Clones {
             tables.clone_pairs.push(ClonePairRow {
                 file_a: files[a.file.index()].path.clone(),
                 start_a: a.line,
-                end_a: code.end_of(pair.a).0,
+                end_a: code.last_own_line(pair.a),
                 file_b: files[b.file.index()].path.clone(),
                 start_b: b.line,
-                end_b: code.end_of(pair.b).0,
+                end_b: code.last_own_line(pair.b),
                 ty: pair.ty,
                 similarity: pair.similarity,
                 class: id,

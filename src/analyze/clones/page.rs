@@ -120,7 +120,10 @@ fn compare(side: &Side, other: &Side) -> Vec<Mark> {
         // At either end of a change, tokens that face one of their kind were only replaced.
         let (tokens, facing) = (&side.tokens[own.clone()], &other.tokens[others]);
         let is_replaced = |(a, b): &(&Lexeme, &Lexeme)| a.kind == b.kind;
-        let before = tokens.iter().zip(facing).take_while(is_replaced).count();
+        // A statement that is added before a renamed token must not take that token's mark.
+        let starts_statement = own_texts[..own.start].last().is_some_and(|it| matches!(*it, b";" | b"{" | b"}"));
+        let adds_statement = starts_statement && own_texts[own.clone()].contains(&&b";"[..]) && facing.len() == 1;
+        let before = if adds_statement { 0 } else { tokens.iter().zip(facing).take_while(is_replaced).count() };
         let after = tokens[before..].iter().rev().zip(facing[before..].iter().rev()).take_while(is_replaced).count();
         marks[own.clone()].fill(Mark::Renamed);
         marks[own.start + before..own.end - after].fill(Mark::Edited);
