@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::PathBuf;
 
 use pefacts_analyses::{points_to, side_effects};
@@ -129,7 +130,10 @@ fn stage(change: &Change) -> io::Result<tempfile::TempPath> {
     }
     let mut file = NamedTempFile::with_prefix_in(".pefacts", change.path.parent().unwrap_or(&change.path))?;
     file.write_all(&change.after)?;
-    file.as_file().set_permissions(fs::metadata(&change.path)?.permissions())?;
+    let old = fs::metadata(&change.path)?;
+    // Only some users may give a file away; for the others it becomes their own, as with an editor.
+    _ = fchown(file.as_file(), Some(old.uid()), Some(old.gid()));
+    file.as_file().set_permissions(old.permissions())?;
     file.as_file().sync_data()?;
     Ok(file.into_temp_path())
 }

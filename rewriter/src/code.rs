@@ -124,6 +124,13 @@ impl<'a> Code<'a> {
         })
     }
 
+    /// Whether the node is a declaration whose variable takes the type of its initializer.
+    pub fn infers_type(&self, node: NodeId) -> bool {
+        let end = self.children(node).next().map_or(0, |first| self[first].run.start);
+        self[node].form == Form::Declaration
+            && (self[node].run.start..end).any(|token| matches!(self.kind(token), Kind::AutoType | Kind::Auto))
+    }
+
     /// The names that a declaration brings into scope. Of a type's definition, all its words are taken for such.
     pub fn declared_names(&self, node: NodeId) -> Vec<&'a [u8]> {
         let Meaning::Parts(parts) = self[node].meaning else { return Vec::new() };

@@ -7,9 +7,10 @@ use std::{fmt, fs};
 
 use pefacts_frontend::{Draft, Kind, Scanner};
 use pefacts_ir::Diagnostic;
+use rustc_hash::FxHashSet;
 
 use crate::edit::{Edited, Segment};
-use crate::text;
+use crate::text::{self, Bytes};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
 
@@ -86,6 +87,21 @@ pub(crate) fn without_line_directives(text: &[u8]) -> Option<Vec<u8>> {
         blanked[token.range()].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
     }
     (blanked != text).then_some(blanked)
+}
+
+/// The parts of preprocessed text that its line markers give to system headers.
+pub(crate) fn system_parts(text: &[u8]) -> Vec<Bytes> {
+    let (mut headers, mut parts, mut open) = (FxHashSet::default(), Vec::new(), None);
+    for marker in Scanner::new(text).filter(|token| token.kind == Kind::Directive).map(|token| token.range()) {
+        let words: Vec<&[u8]> = Scanner::within_line(text, marker.clone()).map(|word| &text[word.range()]).collect();
+        let [_, [b'0'..=b'9', ..], file, ref flags @ ..] = words[..] else { continue };
+        // 1 enters a file, and 3 alone also marks the expansion of a system header's macro.
+        headers.extend(matches!(flags, [b"1", b"3", ..]).then_some(file));
+        parts.extend(open.take().map(|start| start..marker.start));
+        open = headers.contains(file).then_some(marker.end);
+    }
+    parts.extend(open.map(|start| start..text.len()));
+    parts
 }
 
 #[derive(Default)]

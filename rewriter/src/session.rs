@@ -100,7 +100,7 @@ impl Task<'_> {
     fn propose(self, unit: &Unit, active: &[usize]) -> Vec<Proposal> {
         let mut proposals = Vec::new();
         let declarations = unit.reading.unit.declarations.iter().filter(|_| !active.is_empty());
-        for declaration in declarations.filter(|it| unit.is_editable(unit.place(it.run()).1.file)) {
+        for declaration in declarations.filter(|it| unit.is_users(it.run())) {
             let code = Code::new(unit, declaration);
             match self {
                 Task::Rules(rules) => rules.propose(&code, active, &mut proposals),

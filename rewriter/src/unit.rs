@@ -6,7 +6,7 @@ use pefacts_frontend::tree::Run;
 use pefacts_frontend::{Exact, Quoted, Reading};
 use pefacts_ir::{FileId, Position, Span, Types};
 
-use crate::documents::Documents;
+use crate::documents::{self, Documents};
 use crate::knowledge::Knowledge;
 use crate::text::{self, Bytes};
 
@@ -35,6 +35,7 @@ pub(crate) struct Unit<'a> {
     line_starts: Vec<OnceCell<Vec<usize>>>,
     /// Each token that `#` or `##` uses, with the macro's use, sorted.
     quoted: OnceCell<Vec<(Region, Region)>>,
+    system_parts: OnceCell<Vec<Bytes>>,
     knowledge: Option<&'a Knowledge>,
     /// The analyses take time, so they run only once an answer is found to depend on them.
     pub lacks_knowledge: Cell<bool>,
@@ -52,6 +53,7 @@ impl<'a> Unit<'a> {
             texts: texts.collect(),
             line_starts,
             quoted: OnceCell::new(),
+            system_parts: OnceCell::new(),
             knowledge,
             lacks_knowledge,
         }
@@ -72,6 +74,17 @@ impl<'a> Unit<'a> {
 
     pub fn is_editable(&self, file: FileId) -> bool {
         self.reading.paths[file.as_u32() as usize].is_some()
+    }
+
+    /// Whether the tokens start in a file of the user's, and not in a system header that a `.i` file holds.
+    pub fn is_users(&self, run: Run) -> bool {
+        let (name, span) = self.place(run);
+        let is_from_system = || {
+            let parts = self.system_parts.get_or_init(|| documents::system_parts(self.file_text(span.file)));
+            let start = self.region(span).start;
+            parts.get(parts.partition_point(|part| part.end <= start)).is_some_and(|part| part.contains(&start))
+        };
+        self.is_editable(span.file) && !(name.ends_with(".i") && is_from_system())
     }
 
     pub fn region(&self, span: Span) -> Region {

@@ -69,3 +69,12 @@ fn line_directives_do_not_mislead() {
     scratch.pefacts(&IN_PLACE).success();
     assert_eq!((scratch.read("a.c"), &*scratch.read("grammar.y")), (source.replace(" + 0", ""), &source[20..]));
 }
+
+#[test]
+fn a_system_header_within_a_preprocessed_file_stays() {
+    let theirs = "# 1 \"a.c\"\n# 1 \"/usr/include/theirs.h\" 1 3 4\nint theirs[2 + 0];\n# 2 \"a.c\" 2\n";
+    let scratch = project("", PLUS_ZERO);
+    scratch.write("a.i", format!("{theirs}int own[2 + 0];\n"));
+    scratch.pefacts(&["rewrite", "a.i", "--rules", "rules", "--in-place"]).success();
+    assert_eq!(scratch.read("a.i"), format!("{theirs}int own[2];\n"));
+}

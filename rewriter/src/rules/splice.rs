@@ -126,6 +126,10 @@ impl Splicer<'_> {
         };
         if token.kind == Kind::Directive {
             Err("a preprocessor directive stands within it".into())
+        } else if word == b"sizeof"
+            && self.found.steps.iter().any(|step| matches!(step, Step::Value(_)) && accounts(step))
+        {
+            Err("it would drop a `sizeof`, whose value depends on the target".into())
         } else if unit.reading.is_macro(word, self.found.run.start) && !self.found.steps.iter().any(accounts) {
             Err(format!("it would drop the macro `{}`", String::from_utf8_lossy(word)))
         } else {

@@ -21,6 +21,9 @@ pub(super) fn check(code: &Code, found: &Match, replacement: &Pattern) -> Result
     if code.is_in_type_operand(found.node) {
         return Err("it may change the type under `sizeof`, `typeof` or `_Generic`".into());
     }
+    if code.infers_type(code[code.parenthesized(found.node)].parent) {
+        return Err("it may change the type that `auto` or `__auto_type` infers".into());
+    }
     // An author who writes a cast or a call means its type.
     let is_meant = matches!(replacement[replacement.bare(1)].form, Form::Call | Form::Cast);
     match (old.and_then(|_| code.promoted_type(found.node)), typing.promoted(1)) {
@@ -69,7 +72,6 @@ fn matters(code: &Code, node: NodeId, old: TypeId, new: TypeId) -> bool {
             }
             _ => true,
         },
-        Form::Declaration => (code[outer].run.start..code[node].run.start).any(|it| code.kind(it) == Kind::AutoType),
         _ => false,
     }
 }

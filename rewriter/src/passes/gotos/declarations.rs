@@ -122,9 +122,10 @@ impl<'a> Declarations<'a> {
         };
         let is_value =
             |&value: &NodeId| code[value].run.end == run.end && code.kind(code[value].run.start - 1) == Kind::Assign;
-        let is_inferred =
-            (code[node].run.start..run.start).any(|it| matches!(code.kind(it), Kind::AutoType | Kind::Auto));
-        code.unit.types.scalar(code.tree.locals[*local].ty).filter(|_| !is_inferred && !self.is_harmless(node))?;
+        code.unit
+            .types
+            .scalar(code.tree.locals[*local].ty)
+            .filter(|_| !code.infers_type(node) && !self.is_harmless(node))?;
         code.children(node).find(is_value).filter(|&value| self.source.bytes(value).is_some())
     }
 
