@@ -25,13 +25,13 @@ pub struct Arguments {
 pub struct Libraries {
     /// A table of what further library functions do
     #[arg(long = "library", value_name = "FILE")]
-    tables: Vec<PathBuf>,
+    libraries: Vec<PathBuf>,
 }
 
 impl Libraries {
     /// Adds the user's tables to `library`.
     pub fn add_to(&self, mut library: Library) -> Result<Library, Failure> {
-        for path in &self.tables {
+        for path in &self.libraries {
             let table = fs::read(path)
                 .map_err(|error| Diagnostic::error(format!("cannot read `{}`: {error}", path.display())))?;
             library

@@ -49,5 +49,5 @@ pub fn residual(image: &Image, values: &[&[u8]]) -> Residual {
     let symbol = pefacts_ir::Symbol::new(request.name.clone(), ty, Linkage::External, Span::NONE);
     let entry = program.functions.push(declare(symbol, Some(body)));
     let origins = [(Symbol::Function(original), Symbol::Function(request.entry))].into();
-    Residual { program, entry, origins, assumptions: Vec::new(), notes: Vec::new() }
+    Residual { program, entry, origins, assumptions: Vec::new(), notes: Vec::new(), exploration: Vec::new() }
 }

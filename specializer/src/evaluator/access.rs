@@ -163,7 +163,11 @@ impl Evaluator<'_> {
                 let start = address.offset as u64;
                 (address.object, start..size.map_or(u64::MAX, |size| start + size))
             }
-            (Datum::Address(address), _) => (address.object, EVERYTHING),
+            (Datum::Address(address), _) => {
+                self.has_strayed |=
+                    !writes && self.objects[address.object].is_persistent && self.objects[address.object].size > 0;
+                (address.object, EVERYTHING)
+            }
             (Datum::Inside { object, extent, .. }, Some(_)) => (object, extent.bytes()),
             (Datum::Inside { object, extent, .. }, None) => (object, extent.bytes().start..u64::MAX),
             _ => return self.synchronize(site, if writes { Reach::Writes(Callee::None) } else { Reach::Reads }),

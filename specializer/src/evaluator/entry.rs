@@ -80,6 +80,7 @@ impl<'a> Evaluator<'a> {
             silent: None,
             is_setting_up: false,
             is_keyless: false,
+            has_strayed: false,
             splits_left: 0,
             trace: Default::default(),
             traces: Default::default(),

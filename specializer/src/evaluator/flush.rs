@@ -11,6 +11,7 @@ use crate::residual::{Path, byte_offset};
 
 /// More constants in a row than this are copied from a table.
 const MOST_SINGLE_STORES: usize = 12;
+const MOST_SINGLE_FILLS: usize = 4;
 /// A longer stretch of one byte is worth a statement of its own.
 const LONGEST_COPIED_FILL: u64 = 256;
 /// If the result of a static loop takes more stores or bytes than these, the loop itself is the better code.
@@ -41,7 +42,17 @@ impl Evaluator<'_> {
         let runs = cells.chunk_by(|(start, cell), (next, other)| {
             start + cell.size == *next && !is_long_fill(cell) && !is_long_fill(other)
         });
-        runs.for_each(|run| self.store_run(object, run));
+        for run in runs {
+            // A few arrays in a row read better, and can be split off their struct, if each is filled by its name.
+            let is_member = |cell| self.is_aggregate_member(object, cell);
+            let part_length = if run.len() <= MOST_SINGLE_FILLS && run.iter().all(is_member) { 1 } else { run.len() };
+            run.chunks(part_length).for_each(|part| self.store_run(object, part));
+        }
+    }
+
+    fn is_aggregate_member(&self, object: ObjectId, (offset, cell): &(u64, Cell)) -> bool {
+        let fits = |ty| self.types.size(ty) == Some(cell.size) && self.types.is_aggregate(ty);
+        self.objects[object].ty.is_some_and(|whole| Path::find(self.types, whole, *offset, &fits).is_some())
     }
 
     /// Stores cells that follow each other without a gap.

@@ -198,9 +198,26 @@ impl<'a> Evaluator<'a> {
 
     fn run_copy(&mut self, frame: &mut Frame<'a>, header: Block, key: &Key, start: Arrival, body: Range<usize>) {
         self.open_loop(crate::ContextKind::LoopCopy, frame, header, key);
+        let had_strayed = std::mem::take(&mut self.has_strayed);
         self.run_block(frame, header, start);
         self.run_region(frame, body);
+        if std::mem::replace(&mut self.has_strayed, had_strayed) {
+            self.blur_next_turns(frame, header);
+        }
         self.close_context();
+    }
+
+    /// Makes the paths that go round again forget the loop's variables, so that they share one copy.
+    fn blur_next_turns(&mut self, frame: &mut Frame, header: Block) {
+        for arrival in frame.waiting.at.get_mut(&frame.shape.nest.position[header]).into_iter().flatten() {
+            let mut values = self.resume(arrival.clone());
+            for (datum, &parameter) in values.iter_mut().zip(&frame.body.blocks[header].parameters) {
+                if datum.is_known() {
+                    *datum = self.blur(*datum, frame.body.ty(parameter));
+                }
+            }
+            *arrival = self.suspend(values);
+        }
     }
 
     /// Leads each path that waits at the header to the copy for its key, or else queues it.

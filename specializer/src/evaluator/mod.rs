@@ -102,6 +102,8 @@ struct Evaluator<'a> {
     is_setting_up: bool,
     /// It has lost the key that the others are specialized to, so what else it knows is not worth copies.
     is_keyless: bool,
+    /// The current copy of a loop has read beyond the end of static data, so it is on a path that never runs.
+    has_strayed: bool,
     splits_left: u32,
     trace: Trace,
 

@@ -65,10 +65,10 @@ impl<'a> Evaluator<'a> {
             return Err(None);
         }
         let (checkpoint, memory, steps) = (self.checkpoint([self.out.block]), self.memory.clone(), self.steps);
-        let most_reads = self.most_reads;
+        let (most_reads, has_strayed) = (self.most_reads, self.has_strayed);
         (self.silent, self.most_reads) = (Some(place), most_reads.min(self.reads.len() + SAMPLE_OF_READS));
         let result = stretch(self, self.limits((budget / SHARE_OF_BUDGET).min(budget - self.static_steps)));
-        (self.silent, self.most_reads) = (None, most_reads);
+        (self.silent, self.most_reads, self.has_strayed) = (None, most_reads, has_strayed);
         let taken = std::mem::replace(&mut self.steps, steps) - steps;
         self.static_steps += taken;
         result.map_err(|stuck| {

@@ -88,6 +88,9 @@ impl<'a> Evaluator<'a> {
             arguments.iter().for_each(|&argument| self.note_folded_read(argument));
             return result;
         }
+        if let Some(swapped) = self.swap_bytes(&call) {
+            return swapped;
+        }
         let ends_unobserved = behaviour.has(Action::Exits)
             && self.ends_unobserved
             && self.program.functions[function].traits.never_returns;

@@ -20,6 +20,23 @@ impl Evaluator<'_> {
         }
     }
 
+    /// The C library's headers make `htonl` and its like inline, but only for a preprocessor that was told to optimize.
+    pub(super) fn swap_bytes(&mut self, call: &LibraryCall) -> Option<Datum> {
+        let (name, ty) = match call.name {
+            // A back end that runs in the program can call only what the program does.
+            _ if self.live.is_some() => return None,
+            "htonl" | "ntohl" => ("__builtin_bswap32", TypeId::UNSIGNED_INT),
+            "htons" | "ntohs" => ("__builtin_bswap16", TypeId::UNSIGNED_SHORT),
+            _ => return None,
+        };
+        let fits = |&other: &TypeId| self.types.canonical(other) == ty;
+        let [argument] = *call.arguments else { return None };
+        (call.types.iter().all(fits) && fits(&call.result)).then(|| {
+            let argument = self.lift(argument, ty);
+            Datum::Residual(self.call_library(name, ty, vec![argument]))
+        })
+    }
+
     fn run_on_integer(&self, call: &LibraryCall) -> Option<Datum> {
         let (bits, scalar) =
             (call.argument(0)?.bits()?, self.types.scalar(call.types[0]).filter(|scalar| !scalar.is_float())?);
