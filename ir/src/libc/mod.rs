@@ -186,14 +186,25 @@ impl Behaviour {
     }
 }
 
+const MODIFIERS: &[u8] = b"0123456789$*.#+-' IhlLqjzZt";
+
+/// The modifiers and the last letter of each conversion in a `printf` or `scanf` format.
+fn conversion_bytes(format: &[u8]) -> impl Iterator<Item = u8> {
+    let mut is_in_conversion = false;
+    format.iter().copied().filter(move |byte| {
+        let goes_on = if is_in_conversion { MODIFIERS.contains(byte) } else { *byte == b'%' };
+        std::mem::replace(&mut is_in_conversion, goes_on)
+    })
+}
+
 /// Whether a `printf` or `scanf` format has a conversion that ends in, or has the modifier, `letter`.
 pub fn has_conversion(format: &[u8], letter: u8) -> bool {
-    let mut is_in_conversion = false;
-    format.iter().any(|&byte| {
-        let is_found = is_in_conversion && byte == letter;
-        is_in_conversion = if is_in_conversion { b"0123456789$*.#+-' IhlLqjzZt".contains(&byte) } else { byte == b'%' };
-        is_found
-    })
+    conversion_bytes(format).any(|byte| byte == letter)
+}
+
+/// The most arguments that a `printf` format takes.
+pub fn arguments_formatted(format: &[u8]) -> usize {
+    conversion_bytes(format).filter(|byte| *byte == b'*' || !MODIFIERS.contains(byte) && !b"%m".contains(byte)).count()
 }
 
 /// What stands for a behaviour with no clause, since a cell is never empty.

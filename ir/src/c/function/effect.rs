@@ -8,6 +8,7 @@ use crate::c::place::Pointer;
 use crate::c::scope::va_list_is_array;
 use crate::c::syntax::{Expr, Precedence};
 use crate::c::typing::{common, is_real};
+use crate::libc::{Behaviour, Library};
 use crate::{Access, BinaryOp, Call, Op, Opaque, Piece, Signature, Terminator, TypeId, TypeKind, Value};
 
 /// Library functions, and which of their arguments is a character in an `int`.
@@ -61,8 +62,24 @@ impl Writer<'_> {
             }
             Op::VaCopy { to, from } => format!("__builtin_va_copy({}, {})", self.va_list(to), self.va_list(from)),
             Op::VaEnd { list } => format!("__builtin_va_end({})", self.va_list(list)),
+            Op::Call(ref call) if let Some(discard) = self.discard(call, value) => {
+                self.call(call).prefix(discard, TypeId::VOID).text
+            }
             Op::Call(_) | Op::VaArg { .. } | Op::Opaque(_) => self.effect(value).text,
             _ => self.compute(value, Notation::Number).prefix("(void)", TypeId::VOID).text,
+        }
+    }
+
+    /// What to write before a call whose result compilers expect to be used.
+    fn discard(&self, call: &Call, value: Value) -> Option<&'static str> {
+        let Op::FunctionAddress(function) = *self.body.op(call.callee) else { return None };
+        let function = &self.trees.program.functions[function];
+        let is_marked = function.symbol.attributes.iter().any(|it| matches!(it.trim_matches('_'), "pure" | "const"));
+        match Library::standard().of(function) {
+            _ if self.types.is_void(self.body.ty(value)) => None,
+            // A cast alone does not satisfy `warn_unused_result`.
+            Some(known) if known.allocates() && self.types.is_pointer(self.body.ty(value)) => Some("(void)!"),
+            known => (is_marked || known.is_some_and(Behaviour::is_pure)).then_some("(void)"),
         }
     }
 

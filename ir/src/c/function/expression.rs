@@ -104,7 +104,10 @@ impl<'a> Writer<'a> {
 
     /// An expression that has the value's type after the integer promotions.
     pub fn promoted(&self, value: Value, notation: Notation) -> Expr {
-        let (expr, ty) = (self.natural(value, notation), self.body.ty(value));
+        self.promote(self.natural(value, notation), self.body.ty(value))
+    }
+
+    fn promote(&self, expr: Expr, ty: TypeId) -> Expr {
         if self.types.promoted(expr.ty) == self.types.promoted(ty) { expr } else { self.speller.cast(expr, ty) }
     }
 
@@ -135,12 +138,16 @@ impl<'a> Writer<'a> {
             (None, Op::Undefined | Op::Parameter) => speller.constant(ty, 0, notation),
             (None, &Op::Move(operand)) => self.loose(operand, notation),
             (None, &Op::Unary(op, operand)) => {
-                let operand =
-                    self.promoted(operand, if op == UnaryOp::Complement { Notation::Mask } else { Notation::Number });
-                // Compilers take `~` on a comparison for a mistake.
-                let is_suspect = operand.is_boolean() && !operand.takes_suffix || operand.ty == TypeId::BOOL;
-                let operand = if is_suspect { operand.prefix("(int)", TypeId::INT) } else { operand };
-                operand.prefix(op.symbol(), types.promoted(ty))
+                let (is_complement, own) = (op == UnaryOp::Complement, types.promoted(ty));
+                let operand = self.natural(operand, if is_complement { Notation::Mask } else { Notation::Number });
+                let is_truth = operand.is_boolean() && !operand.takes_suffix || operand.ty == TypeId::BOOL;
+                let operand = self.promote(operand, ty);
+                // Compilers take `~` on a comparison for a mistake, even under a cast.
+                if is_complement && is_truth && common(types, own, TypeId::INT) == Some(own) {
+                    operand.binary(BinaryOp::Xor, &speller.constant(TypeId::INT, u32::MAX.into(), Notation::Mask), own)
+                } else {
+                    operand.prefix(op.symbol(), own)
+                }
             }
             (None, &Op::Binary(op, left, right)) => self.binary(op, left, right, ty),
             (None, &Op::Convert(operand)) if !(types.is_pointer(ty) && types.is_pointer(self.body.ty(operand))) => {

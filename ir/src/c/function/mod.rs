@@ -1,6 +1,6 @@
 //! One function, from SSA form to structured C.
 //!
-//! 1. [`simplify`] drops dead code and finds compound assignments.
+//! 1. [`simplify`] drops dead code, avoids [`warnings`] and finds compound assignments.
 //! 2. [`logic`] turns small branches back into `&&`, `||` and `?:`.
 //! 3. [`tree`] nests each value that is used once into its user, where the order of effects allows.
 //! 4. [`locals`] gives each remaining value a C variable, and [`copies`] assigns the blocks' parameters.
@@ -21,6 +21,7 @@ mod statement;
 mod structure;
 mod tidy;
 mod tree;
+mod warnings;
 
 use cranelift_entity::{EntityRef, EntitySet};
 use expression::Writer;

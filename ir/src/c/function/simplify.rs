@@ -5,10 +5,11 @@ use rustc_hash::FxHashMap;
 
 use super::logic::{decided, empty_unreached_blocks};
 use super::tree::{Effect, Form, Trees, Update};
+use super::warnings::Evident;
 use crate::c::typing::common;
 use crate::flow::reverse_postorder;
 use crate::fold::{self, Rules};
-use crate::{BinaryOp, Block, CompareOp, Op, Terminator, TypeId, UnaryOp, Value};
+use crate::{BinaryOp, Block, Body, CompareOp, Op, Terminator, TypeId, UnaryOp, Value};
 
 /// The most steps in an address that is written out at each use.
 const LONGEST_REPEATED_ADDRESS: u8 = 5;
@@ -16,19 +17,34 @@ const LONGEST_REPEATED_ADDRESS: u8 = 5;
 const LONGEST_STEP: usize = 4;
 
 pub fn run(trees: &mut Trees) {
-    let instructions = |trees: &Trees| -> Vec<Value> {
-        let blocks = reverse_postorder(&trees.body).into_iter();
-        blocks.flat_map(|block| &trees.body.blocks[block].instructions).copied().collect()
-    };
-    for instruction in instructions(trees) {
-        fold_constant(trees, instruction);
+    let (mut evident, arguments) = (Evident::default(), arguments(&trees.body));
+    for block in reverse_postorder(&trees.body) {
+        trees.body.blocks[block].parameters.iter().for_each(|&it| evident.join(trees, it, &arguments[it]));
+        for instruction in trees.body.blocks[block].instructions.clone() {
+            fold_constant(trees, instruction);
+            evident.visit(trees, instruction);
+        }
     }
     fold_branches(trees);
+    evident.set_apart(trees);
     remove_dead_code(trees);
+    let mut instructions = Vec::new();
     for block in reverse_postorder(&trees.body) {
         find_updates(trees, block);
+        instructions.extend(&trees.body.blocks[block].instructions);
     }
-    repeat_addresses(trees, &instructions(trees));
+    repeat_addresses(trees, &instructions);
+}
+
+/// What the edges pass to each parameter of a block.
+fn arguments(body: &Body) -> SecondaryMap<Value, Vec<Value>> {
+    let mut arguments = SecondaryMap::<Value, Vec<Value>>::new();
+    for edge in body.blocks.values().flat_map(|block| block.terminator.edges()) {
+        for (&parameter, &argument) in body.blocks[edge.target].parameters.iter().zip(&edge.arguments) {
+            arguments[parameter].push(argument);
+        }
+    }
+    arguments
 }
 
 /// Folds what C writes as one constant, such as `-1` or `(char)65`, and turns `x + -1` into `x - 1`.
@@ -59,8 +75,7 @@ fn fold_constant(trees: &mut Trees, value: Value) -> Option<()> {
         }
         _ => return None,
     };
-    let op = if trees.is_anonymous(value) { Op::Constant(bits) } else { Op::Move(trees.add(Op::Constant(bits), ty)) };
-    trees.body.values[value].op = op;
+    trees.make_constant(value, bits);
     Some(())
 }
 
@@ -97,14 +112,9 @@ fn fold_branches(trees: &mut Trees) {
 fn remove_dead_code(trees: &mut Trees) {
     let (body, uses) = (&mut trees.body, &mut trees.uses);
     uses.clear();
-    let mut arguments = SecondaryMap::<Value, Vec<Value>>::new();
+    let arguments = arguments(body);
     let mut pending = Vec::new();
     for block in body.blocks.values() {
-        for edge in block.terminator.edges() {
-            for (&parameter, &argument) in body.blocks[edge.target].parameters.iter().zip(&edge.arguments) {
-                arguments[parameter].push(argument);
-            }
-        }
         let effects = block.instructions.iter().map(|&it| body.op(it)).filter(|op| op.has_effect());
         pending.extend(effects.flat_map(Op::operands).chain(block.terminator.operand()));
     }
@@ -224,7 +234,8 @@ fn repeat_addresses(trees: &mut Trees, instructions: &[Value]) {
     for &value in instructions {
         let operands = trees.operands(value);
         let is_step = match *trees.body.op(value) {
-            Op::Member { .. } | Op::Element { .. } | Op::Offset { .. } | Op::Move(_) => true,
+            Op::Member { .. } | Op::Element { .. } | Op::Offset { .. } => true,
+            Op::Move(_) => !trees.apart.contains(value),
             Op::Convert(from) => {
                 [from, value].iter().all(|&it| trees.types.scalar(trees.body.ty(it)).is_some_and(|it| !it.is_float()))
             }

@@ -80,6 +80,8 @@ pub struct Trees<'a> {
     pub forms: SecondaryMap<Value, Option<Form>>,
     pub uses: SecondaryMap<Value, u32>,
     pub nested: EntitySet<Value>,
+    /// The values that must have a variable.
+    pub apart: EntitySet<Value>,
     pub labelled: EntitySet<Block>,
     /// Steps such as `i++` that were moved after the statement that reads the old value.
     pub delayed: EntitySet<Value>,
@@ -97,6 +99,7 @@ impl<'a> Trees<'a> {
             forms: SecondaryMap::new(),
             uses: SecondaryMap::new(),
             nested: EntitySet::new(),
+            apart: EntitySet::new(),
             labelled,
             delayed: EntitySet::new(),
             late_steps: SecondaryMap::new(),
@@ -109,6 +112,12 @@ impl<'a> Trees<'a> {
         let value = self.body.values.push(ValueData { op, ty, span: Span::NONE, variable: None });
         self.uses[value] = 1;
         value
+    }
+
+    /// A value with a name keeps it.
+    pub fn make_constant(&mut self, value: Value, bits: u128) {
+        let (constant, ty) = (Op::Constant(bits), self.body.ty(value));
+        self.body.values[value].op = if self.is_anonymous(value) { constant } else { Op::Move(self.add(constant, ty)) };
     }
 
     pub fn is_anonymous(&self, value: Value) -> bool {
@@ -199,7 +208,7 @@ impl<'a> Trees<'a> {
         let stands_alone = match self.body.op(value) {
             Op::StackAllocate { .. } => true,
             Op::Opaque(opaque) => opaque.is_assembly,
-            _ => false,
+            _ => self.apart.contains(value),
         };
         self.uses[value] == 1
             && self.is_anonymous(value)
