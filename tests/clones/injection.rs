@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::Path;
 
 use fastrand::Rng;
 
@@ -110,7 +111,7 @@ fn sources() -> Vec<Vec<String>> {
             )
         }
     };
-    let paths = BTreeSet::from_iter(paths.into_iter().filter(|path| path.ends_with(".c")));
+    let paths = BTreeSet::from_iter(paths.into_iter().filter(|path| path.ends_with(".c") && Path::new(path).is_file()));
     let read = |path| String::from_utf8_lossy(&fs::read(path).unwrap()).lines().map(str::to_owned).collect();
     paths.into_iter().map(read).collect()
 }

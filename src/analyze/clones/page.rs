@@ -107,23 +107,41 @@ fn generic_section(report: Report, row: &CloneGenericRow) -> String {
     )
 }
 
-/// A mark for each token of `side`.
+/// A token's kind and text.
+type Word<'a> = (Kind, &'a [u8]);
+
+/// A mark for each token of `side`. Statements are aligned first, and by their shapes, which renaming leaves alone.
 fn compare(side: &Side, other: &Side) -> Vec<Mark> {
-    let [own_texts, other_texts] =
-        [side, other].map(|it| it.tokens.iter().map(|token| &it.excerpt.text[token.range()]).collect::<Vec<_>>());
-    let mut marks = vec![Mark::Same; side.tokens.len()];
+    let words = [side, other]
+        .map(|it| Vec::from_iter(it.tokens.iter().map(|token| (token.kind, &it.excerpt.text[token.range()]))));
+    let ends = |word: &Word| matches!(word.0, Kind::Semicolon | Kind::LeftBrace | Kind::RightBrace);
+    let statements = words.each_ref().map(|words| Vec::from_iter(words.split_inclusive(ends)));
+    let shape = |statement: &&[Word]| Vec::from_iter(statement.iter().map(|word| word.0 as u16));
+    let shapes = statements.each_ref().map(|statements| Vec::from_iter(statements.iter().map(shape)));
+    let mut marks = Vec::new();
+    for change in capture_diff_slices(Algorithm::Myers, &shapes[0], &shapes[1]) {
+        let (own, others) = (statements[0][change.old_range()].concat(), statements[1][change.new_range()].concat());
+        if change.tag() == DiffTag::Equal {
+            marks.extend(own.iter().zip(others).map(|(a, b)| if *a == b { Mark::Same } else { Mark::Renamed }));
+        } else {
+            marks.extend(compare_words(&own, &others));
+        }
+    }
+    marks
+}
+
+fn compare_words(words: &[Word], other_words: &[Word]) -> Vec<Mark> {
+    let [own_texts, other_texts] = [words, other_words].map(|words| Vec::from_iter(words.iter().map(|word| word.1)));
+    let mut marks = vec![Mark::Same; words.len()];
     for change in capture_diff_slices(Algorithm::Myers, &own_texts, &other_texts) {
         let (tag, own, others) = change.as_tag_tuple();
         if tag == DiffTag::Equal {
             continue;
         }
         // At either end of a change, tokens that face one of their kind were only replaced.
-        let (tokens, facing) = (&side.tokens[own.clone()], &other.tokens[others]);
-        let is_replaced = |(a, b): &(&Lexeme, &Lexeme)| a.kind == b.kind;
-        // A statement that is added before a renamed token must not take that token's mark.
-        let starts_statement = own_texts[..own.start].last().is_some_and(|it| matches!(*it, b";" | b"{" | b"}"));
-        let adds_statement = starts_statement && own_texts[own.clone()].contains(&&b";"[..]) && facing.len() == 1;
-        let before = if adds_statement { 0 } else { tokens.iter().zip(facing).take_while(is_replaced).count() };
+        let (tokens, facing) = (&words[own.clone()], &other_words[others]);
+        let is_replaced = |(a, b): &(&Word, &Word)| a.0 == b.0;
+        let before = tokens.iter().zip(facing).take_while(is_replaced).count();
         let after = tokens[before..].iter().rev().zip(facing[before..].iter().rev()).take_while(is_replaced).count();
         marks[own.clone()].fill(Mark::Renamed);
         marks[own.start + before..own.end - after].fill(Mark::Edited);
