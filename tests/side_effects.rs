@@ -91,6 +91,17 @@ fn effects_pass_from_callees_to_callers() {
 }
 
 #[test]
+fn a_store_to_a_fixed_address_is_a_write() {
+    let analyzed = analyze(
+        "static short *screen = (short *)0xb8000;
+        static void put(void) { *screen = 1; }
+        static void poke(unsigned long address) { *(short *)address = 1; }
+        int main(void) { put(); poke(0xb8000); }",
+    );
+    assert_eq!(["put", "poke"].map(|it| analyzed.row(it).unwrap().purity), [Purity::Impure; 2]);
+}
+
+#[test]
 fn a_recursive_call_writes_only_the_locals_that_it_can_reach() {
     let analyzed = analyze(
         "static int *published;

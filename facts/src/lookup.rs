@@ -136,6 +136,19 @@ impl<'a> Lookup<'a> {
         self.operands.of(value)[position].operand
     }
 
+    /// What a value was before any casts and assignments.
+    pub fn uncast(&self, value: ValueId) -> ValueId {
+        self.derivation(value, |op| matches!(op, Op::Convert | Op::Move)).last().unwrap_or(value)
+    }
+
+    /// A value, and those that it comes from through the first operands of such operations.
+    pub fn derivation(&self, value: ValueId, is_passed: impl Fn(Op) -> bool) -> impl Iterator<Item = ValueId> {
+        /// Keeps long chains from taking quadratic time.
+        const LONGEST: usize = 12;
+        let earlier = move |&value: &ValueId| is_passed(self.facts[value].op).then(|| self.operand(value, 0));
+        std::iter::successors(Some(value), earlier).take(LONGEST)
+    }
+
     /// A function's blocks by their `order`, so that each comes after its dominator.
     pub fn ordered_blocks(&self, function: FunctionId) -> Vec<BlockId> {
         let mut blocks: Vec<BlockId> = self.facts.blocks_of(function).collect();

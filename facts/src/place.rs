@@ -113,11 +113,21 @@ impl Place {
         let may_leave = self.is_endless() && matches!(by, Distance::Exactly(..0) | Distance::Backward);
         match by {
             Distance::Exactly(count) if stride != self.stride || stride == 1 => {
-                self.shifted(i64::from(count) * i64::from(stride))
+                self.moved_in_or_out(i64::from(count) * i64::from(stride))
             }
             _ if stride == self.stride && !may_leave => self,
             _ => Place::every(gcd(self.stride, stride), self.first.into()),
         }
+    }
+
+    /// A move by whole elements may stay in the array, all of which a later `p + i` must still reach.
+    fn moved_in_or_out(self, bytes: i64) -> Place {
+        let out = self.shifted(bytes);
+        let within = bytes.checked_rem(self.stride.into()).map_or(out, |rest| self.shifted(rest));
+        if within.stride != out.stride {
+            return Place::ANYWHERE;
+        }
+        Place { first: out.first.min(within.first), stride: out.stride, last: out.last.max(within.last) }
     }
 }
 
@@ -178,7 +188,18 @@ impl Step {
             None if lookup.facts[index].op == Op::Negate => Distance::Backward,
             None => Distance::Unknown,
         };
-        let stride = lookup.indexings.get(value)?.stride.try_into().ok()?;
+        let indexing = lookup.indexings.get(value)?;
+        let stride = indexing.stride.try_into().ok()?;
+        // `(struct header *)items - 1` leaves the array of items, even if a header is as large as an item.
+        if let Distance::Exactly(count @ ..0) = by
+            && lookup.facts[indexing.ty].kind.is_record()
+            && lookup.facts.type_of(lookup.uncast(lookup.operand(value, 0))).inner != Some(indexing.ty)
+        {
+            return Some(Step::Offset {
+                stride: 1,
+                by: Distance::Exactly(count.checked_mul(i32::try_from(stride).ok()?)?),
+            });
+        }
         // A pointer to bytes may run over the whole object, whichever member it started in.
         (stride != 1 || matches!(by, Distance::Exactly(_))).then_some(Step::Offset { stride, by })
     }

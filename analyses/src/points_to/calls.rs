@@ -203,6 +203,7 @@ impl Solver<'_> {
         }
         self.calls.edges.push(self.edge(call, runs));
         let behaviour = callee.and_then(|callee| self.lookup.behaviour(callee));
+        self.world.is_called |= matches!(runs, Runs::Unknown(_));
         let instance = match (runs, behaviour) {
             (Runs::Body(function), _) => self.instance_for(call, function),
             (Runs::Library(_), Some(behaviour)) if !behaviour.has(Action::Exports) => {

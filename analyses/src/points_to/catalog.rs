@@ -38,8 +38,12 @@ impl<'a> Catalog<'a> {
         Catalog { facts, origins: first.into_iter().map(Origin::from).collect(), shared }
     }
 
+    pub fn find(&self, referent: &Referent) -> Option<Object> {
+        self.shared.get(referent).copied()
+    }
+
     pub fn shared(&mut self, graph: &mut Graph, referent: &Referent) -> Object {
-        if let Some(&object) = self.shared.get(referent) {
+        if let Some(object) = self.find(referent) {
             return object;
         }
         let object = self.add(graph, referent.clone().into());

@@ -164,14 +164,14 @@ impl Graph {
             return false;
         }
         // The search takes time for the whole graph, so it waits until that has grown by some fraction.
-        if self.copy_count > self.acyclic_copy_count + self.acyclic_copy_count / 8 || self.has_grown_much {
+        if self.copy_count > self.acyclic_copy_count + self.acyclic_copy_count / 4 || self.has_grown_much {
             self.merge_saturated();
             self.merge_cycles();
             self.redirect();
         }
         let arrivals = std::mem::take(&mut self.arrivals);
         let round = rules::run(self, &arrivals);
-        self.has_grown_much = round.grown.len() > self.memory.get_mut().node_count as usize / 16;
+        self.has_grown_much = round.grown.len() > self.memory.get_mut().node_count as usize / 8;
         for (node, targets) in round.grown {
             self.nodes[node].targets = targets;
         }
@@ -184,9 +184,15 @@ impl Graph {
     /// The nodes on a cycle of copies hold the same addresses, so one can stand for them all.
     fn merge_cycles(&mut self) {
         let mut merges = Vec::new();
-        let successors = |from| self.nodes[Node(from)].copies.iter().map(|&to| self.representative(to).0);
-        visit_components(self.memory.borrow().node_count as usize, successors, |cycle| {
-            merges.extend(cycle[1..].iter().map(|&node| (Node(cycle[0]), Node(node))));
+        // Most nodes are merged already or lead nowhere, so the search numbers just the others.
+        let (mut sources, mut numbers) = (Vec::new(), SecondaryMap::<Node, Option<u32>>::new());
+        for (node, data) in self.nodes.iter().filter(|(_, data)| !data.copies.is_empty()) {
+            numbers[node] = Some(sources.len() as u32);
+            sources.push((node, &data.copies[..]));
+        }
+        let successors = |from: u32| sources[from as usize].1.iter().filter_map(|&to| numbers[self.representative(to)]);
+        visit_components(sources.len(), successors, |cycle| {
+            merges.extend(cycle[1..].iter().map(|&node| (sources[cycle[0] as usize].0, sources[node as usize].0)));
         });
         self.merge_all(merges);
     }

@@ -6,6 +6,7 @@
 
 mod calls;
 mod catalog;
+mod disguises;
 mod graph;
 mod memory;
 #[cfg(test)]

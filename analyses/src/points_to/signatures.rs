@@ -10,6 +10,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::template::{Argument, Call, Timing, is_aggregate};
 use crate::sets::Interner;
 
+/// How many nested structs and arrays of one struct are compared by their parts, and how long such an array may be.
+const MOST_OPENED: u64 = 64;
+
 /// What the address of a function is held as.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Form {
@@ -58,6 +61,7 @@ struct Found {
     casts: FxHashSet<(Form, Form)>,
     puns: FxHashSet<(Form, Form)>,
     members: FxHashSet<(usize, Form)>,
+    slots: FxHashSet<(Form,)>,
 }
 
 ascent::ascent! {
@@ -68,6 +72,8 @@ ascent::ascent! {
     relation pun(Form, Form);
     /// `(layout, form)`: a struct holds this form after members of this layout.
     relation member(usize, Form);
+    /// The program finds a pointer of this form in a record or an array by a cast.
+    relation slot(Form);
     /// `(from, to, tolerance)`: an address may get from the one form to the other, in one step or several.
     relation converts(Form, Form, Tolerance);
     /// `(from, to)`: it may be stored as the one through one struct, and loaded as the other through another.
@@ -82,6 +88,8 @@ ascent::ascent! {
     converts(from, to, Tolerance::SameShape) <-- converts(from, between, _), pun(between, to);
     // SG4, the methods of a derived class, called as those of its base.
     overlays(from, to) <-- member(layout, from), member(layout, to);
+    // SG5, `*(handler *)((char *)methods + offset)`.
+    overlays(from, to) <-- slot(to), member(_, from);
 }
 
 impl<'a> Signatures<'a> {
@@ -98,12 +106,15 @@ impl<'a> Signatures<'a> {
         let mut signatures = Signatures { lookup, spellings, tolerances: FxHashMap::default() };
         let mut found = Found::default();
         signatures.find_in_code(&mut found.casts);
+        signatures.find_in_further_arguments(&mut found.casts);
+        signatures.find_slots(&mut found);
         signatures.find_in_data(&mut found);
         signatures.find_in_records(&mut found);
         let mut rules = Conversions {
             cast: found.casts.into_iter().collect(),
             pun: found.puns.into_iter().collect(),
             member: found.members.into_iter().collect(),
+            slot: found.slots.into_iter().collect(),
             ..Conversions::default()
         };
         rules.run();
@@ -194,6 +205,34 @@ impl<'a> Signatures<'a> {
         }
     }
 
+    /// The casts that lead to where a function's address is stored.
+    fn find_slots(&self, found: &mut Found) {
+        let (lookup, facts) = (self.lookup, self.lookup.facts);
+        for row in facts.values.iter().filter(|row| row.op == Op::Convert) {
+            let Some(held) = self.pointee(row.ty).filter(|&held| facts[held].kind == TypeKind::Pointer) else {
+                continue;
+            };
+            // A plain `void *` is most often a new block.
+            let origin = lookup.uncast(row.id);
+            let is_untyped = self.pointee(facts[origin].ty).is_some_and(|from| facts[from].kind == TypeKind::Void);
+            let is_slot = facts[origin].ty != row.ty && (!is_untyped || facts[origin].op == Op::Offset);
+            found.slots.extend(self.spellings[held].filter(|_| is_slot).map(|ty| (Form::Typed(ty),)));
+        }
+    }
+
+    /// What is passed where no parameter is declared may be received as any type.
+    fn find_in_further_arguments(&self, found: &mut FxHashSet<(Form, Form)>) {
+        let (lookup, facts) = (self.lookup, self.lookup.facts);
+        let received = facts.values.iter().filter(|row| row.op == Op::VaArg);
+        found.extend(received.map(|row| (Form::Untyped, self.form(row.ty))));
+        for call in &facts.call_sites {
+            for argument in lookup.operands_of(call.value).skip(1 + lookup.type_parameters.of(call.signature).len()) {
+                let function = lookup.function_addresses.get(argument).map(|address| Form::Function(address.function));
+                found.insert((function.unwrap_or(self.form(facts[argument].ty)), Form::Untyped));
+            }
+        }
+    }
+
     fn find_in_data(&self, found: &mut Found) {
         let facts = self.lookup.facts;
         for load in facts.accesses.iter().filter(|access| facts[access.value].op == Op::Load) {
@@ -219,13 +258,40 @@ impl<'a> Signatures<'a> {
                 found.puns.extend(forms.iter().flat_map(|&from| forms.iter().map(move |&to| (from, to))));
                 continue;
             }
-            let mut layout = None;
-            for field in fields {
-                let (own, _) = layouts.insert_full((layout, field.offset, self.shape(field.ty)));
-                found.members.extend(self.spellings[field.ty].map(|ty| (own, Form::Typed(ty))));
-                layout = Some(own);
+            for members in [0, MOST_OPENED].map(|most_opened| self.members(fields, most_opened)) {
+                let mut layout = None;
+                for (offset, ty) in members {
+                    let (own, _) = layouts.insert_full((layout, offset, self.shape(ty)));
+                    found.members.extend(self.spellings[ty].map(|ty| (own, Form::Typed(ty))));
+                    layout = Some(own);
+                }
             }
         }
+    }
+
+    /// The offsets and types of fields in order, with the first few structs and short arrays replaced by their parts.
+    fn members(&self, fields: &[FieldRow], mut most_opened: u64) -> Vec<(u64, TypeId)> {
+        let at = |start: u64| move |field: &FieldRow| (start.saturating_add(field.offset), field.ty);
+        let (facts, mut members) = (self.lookup.facts, Vec::new());
+        let mut pending: Vec<_> = fields.iter().rev().map(at(0)).collect();
+        while let Some((start, ty)) = pending.pop() {
+            match (facts[ty].kind, facts[ty].inner, facts[ty].length) {
+                (TypeKind::Struct, ..) if most_opened > 0 => {
+                    pending.extend(self.lookup.fields.of(ty).iter().rev().map(at(start)))
+                }
+                (TypeKind::Array, Some(element), Some(length @ ..=MOST_OPENED)) if most_opened > 0 => {
+                    let offset =
+                        |index: u64| start.saturating_add(index.saturating_mul(facts[element].size.unwrap_or(0)));
+                    pending.extend((0..length).rev().map(|index| (offset(index), element)));
+                }
+                _ => {
+                    members.push((start, ty));
+                    continue;
+                }
+            }
+            most_opened -= 1;
+        }
+        members
     }
 
     /// The scalars at an offset within a type. Unions make it more than one.

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::calls::{Activation, Calls};
 use super::catalog::{Catalog, Origin};
+use super::disguises::Disguises;
 use super::graph::{Graph, Node};
 use super::signatures::Signatures;
 use super::static_data::{StaticData, WatchedAccess};
@@ -95,12 +96,7 @@ pub struct Solver<'a> {
     pub calls: Calls,
     pub world: World,
     pub static_data: StaticData,
-    /// `[to, left, right]` of each [`Constraint::Difference`].
-    differences: Vec<[Node; 3]>,
-    /// `[to, index]` of each [`Constraint::Displace`].
-    displacements: Vec<[Node; 2]>,
-    /// The objects to which the program has measured the distance from another.
-    displaced: ObjectSet,
+    pub disguises: Disguises,
 }
 
 impl<'a> Solver<'a> {
@@ -126,9 +122,7 @@ impl<'a> Solver<'a> {
             instances: PrimaryMap::new(),
             shared_instances: FxHashMap::default(),
             static_data: StaticData::default(),
-            differences: Vec::new(),
-            displacements: Vec::new(),
-            displaced: ObjectSet::EMPTY,
+            disguises: Disguises::default(),
         };
         root.into_iter().for_each(|root| solver.declare_static_globals(root));
         solver.start_program(root);
@@ -144,7 +138,10 @@ impl<'a> Solver<'a> {
             self.add_unlikely_callees();
             self.add_displacements();
             if !self.settle() {
-                break;
+                self.add_conjured();
+                if !self.settle() {
+                    break;
+                }
             }
         }
     }
@@ -155,6 +152,7 @@ impl<'a> Solver<'a> {
         loop {
             self.follow_escapes();
             self.follow_calls();
+            self.share_library_state();
             self.follow_static_data();
             if !self.graph.advance() {
                 return has_advanced;
@@ -197,6 +195,9 @@ impl<'a> Solver<'a> {
             Constraint::Address(to, ref referent) => {
                 let object = self.object(referent, instance.context);
                 self.graph.address(node(to), object, referent.start());
+                if self.may_name_section(referent) {
+                    self.graph.copy(node(to), Node::WORLD);
+                }
             }
             Constraint::Flow { to, from } => self.graph.flow(node(to), node(from.node), instance.path(from.path)),
             Constraint::Access { mode, address, size, value, ty } => {
@@ -208,8 +209,7 @@ impl<'a> Solver<'a> {
                 }
             }
             Constraint::Escape(from) => self.graph.copy(Node::ESCAPED, node(from)),
-            Constraint::Difference { to, left, right } => self.differences.push([to, left, right].map(node)),
-            Constraint::Displace { to, index } => self.displacements.push([to, index].map(node)),
+            Constraint::Disguise(disguise) => self.disguises.all.push(disguise.map(node)),
         }
     }
 
@@ -239,31 +239,6 @@ impl<'a> Solver<'a> {
         }
         for function in self.lookup.facts.functions.iter().filter(|row| row.is_defined && !has_instance[row.id]) {
             self.shared_instance(Activation { function: function.id, phase: self.world.phase });
-        }
-    }
-
-    /// C leaves the distance between two objects undefined, but relative pointers rely on it. An index is followed
-    /// only to objects that such a distance was taken to, since most differences are lengths.
-    fn add_displacements(&mut self) {
-        /// Larger sets differ by imprecision more often than by intent.
-        const MOST_OBJECTS: usize = 8;
-        for [to, left, right] in self.differences.clone() {
-            let [left, right] = [left, right].map(|node| self.objects_at(node));
-            let sets = self.graph.sets.get_mut();
-            let mut others = sets.objects.difference(left, right);
-            if !right.is_empty() && (others == left || sets.objects.len(left) <= MOST_OBJECTS) {
-                // The distance may also be subtracted from the left object.
-                if !left.is_empty() && others == left {
-                    others = sets.objects.union(left, right);
-                }
-                self.displaced = sets.objects.union(self.displaced, others);
-                self.add_anywhere(to, others);
-            }
-        }
-        for [to, index] in self.displacements.clone() {
-            let carried = self.objects_at(index);
-            let reached = self.graph.sets.get_mut().objects.intersection(carried, self.displaced);
-            self.add_anywhere(to, reached);
         }
     }
 

@@ -11,14 +11,22 @@ use super::graph::{Graph, Node};
 use super::memory::Mode;
 use super::solver::{InstanceId, Phase, Solver, Watch};
 use super::targets::{Path, Steps};
-use super::template::{Referent, is_aggregate};
+use super::template::{Referent, is_aggregate, is_fixed_address};
 use crate::sets::Object;
+
+/// Where the C library keeps addresses for whoever asks, which may be unknown code.
+const DEPOSITS: [&str; 6] = ["files", "keys", "signals", "threads", "token", "tree"];
 
 pub struct World {
     /// The phase of the code that it calls.
     pub phase: Phase,
     /// Whether it has code that may name the program's external symbols.
     pub is_open: bool,
+    /// Whether the program calls unknown code.
+    pub is_called: bool,
+    has_retained_globals: bool,
+    /// Those of [`DEPOSITS`] that it does not share yet.
+    private_deposits: Vec<&'static str>,
     escapes: Watch,
     /// Points to the objects that it may write.
     writable: Node,
@@ -37,6 +45,9 @@ impl World {
         World {
             phase: if is_whole_run { Phase::Inside } else { Phase::Outside },
             is_open: is_open(facts),
+            is_called: false,
+            has_retained_globals: facts.globals.iter().any(|global| global.is_retained),
+            private_deposits: DEPOSITS.to_vec(),
             escapes: Watch::new(Node::ESCAPED),
             writable,
             callees: Vec::new(),
@@ -103,13 +114,38 @@ impl Solver<'_> {
                 (Some(target), _) if target.kind == GlobalKind::StringLiteral => Referent::Strings,
                 (Some(target), _) => Referent::Global(target.id),
                 (_, Some(function)) => Referent::Function(function),
+                _ if row.target_label.is_some() => Referent::Strings,
+                _ if is_fixed_address(row.addend) => Referent::World,
                 _ => continue,
             };
             let step = u32::try_from(row.addend).map_or(Step::Anywhere, Step::Member);
+            // What is not defined has escaped, so the world's address stands for its own too.
+            let referent = if self.may_name_section(&referent) { Referent::World } else { referent };
             let target = self.catalog.shared(&mut self.graph, &referent);
             let targets = self.graph.sets.get_mut().single(target, referent.start().after(step));
             let place = u32::try_from(row.offset).map_or(Place::ANYWHERE, Place::at);
             self.graph.initialize(object, place, facts.pointer_size(), targets);
+        }
+    }
+
+    /// `extern struct command __start_commands[]` is the linker's name for globals that were put in a section.
+    pub fn may_name_section(&self, referent: &Referent) -> bool {
+        let (facts, &Referent::Global(global)) = (self.lookup.facts, referent) else { return false };
+        self.world.has_retained_globals && !facts[global].is_defined && !facts[facts[global].file].is_system_header
+    }
+
+    /// E4: unknown code may read what `write` sent, join a thread that `pthread_create` started, and the reverse.
+    pub fn share_library_state(&mut self) {
+        for name in std::mem::take(&mut self.world.private_deposits) {
+            let is_shared = self.world.is_called || self.world.is_open && name != "files";
+            let Some(object) = self.catalog.find(&Referent::Library(name.into())).filter(|_| is_shared) else {
+                self.world.private_deposits.push(name);
+                continue;
+            };
+            let deposit = self.graph.new_nodes(1);
+            self.graph.address(deposit, object, Place::ANYWHERE);
+            self.graph.access(Mode::Read, deposit, Path::EMPTY, 1, Node::ESCAPED);
+            self.graph.access(Mode::Write, deposit, Path::EMPTY, 1, Node::WORLD);
         }
     }
 

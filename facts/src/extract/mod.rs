@@ -155,7 +155,10 @@ fn add_globals(program: &ir::Program, numbers: &TypeNumbers, facts: &mut Facts) 
             column,
         });
         if let Some(data) = &global.data {
+            let first = facts.initial_addresses.len();
             add_data(id, data, facts);
+            add_fixed_addresses(types, id, symbol.ty, &data.bytes, facts);
+            facts.initial_addresses[first..].sort_unstable();
         }
     }
 }
@@ -182,6 +185,32 @@ fn add_data(global: GlobalId, data: &ir::Data, facts: &mut Facts) {
         let mut text = data.bytes.clone();
         text.resize(length, 0);
         facts.strings.extend((length > 0).then(|| StringRow { global, text: text[..].into() }));
+    }
+}
+
+/// `(char *)0xb8000`. The bytes of a union are left alone, since they may be those of a member that is no pointer.
+fn add_fixed_addresses(types: &ir::Types, global: GlobalId, ty: ir::TypeId, bytes: &[u8], facts: &mut Facts) {
+    let mut parts = vec![(ty, 0u64)];
+    while let Some((ty, offset)) = parts.pop() {
+        let rest = bytes.get(offset as usize..).unwrap_or_default();
+        let own = &rest[..rest.len().min(types.size(ty).map_or(usize::MAX, |size| size as usize))];
+        match *types.kind(ty) {
+            _ if own.iter().all(|&byte| byte == 0) => {}
+            ir::TypeKind::Pointer(_) => {
+                let addend = own.iter().rev().fold(0, |number, &byte| number << 8 | i64::from(byte));
+                let (target_global, target_function, target_label) = (None, None, None);
+                let row = InitialAddressRow { global, offset, target_global, target_function, target_label, addend };
+                facts.initial_addresses.push(row);
+            }
+            ir::TypeKind::Array { element, .. } if types.is_pointer(element) || types.is_aggregate(element) => {
+                let starts = (0..own.len() as u64).step_by(types.size(element).unwrap_or(1).max(1) as usize);
+                parts.extend(starts.map(|start| (element, offset + start)));
+            }
+            ir::TypeKind::Record(record) if !types.record(record).is_union => {
+                parts.extend(types.fields(ty).iter().map(|field| (field.ty, offset + field.offset())));
+            }
+            _ => {}
+        }
     }
 }
 

@@ -16,7 +16,7 @@ choices! {
     pub enum ObjectKind {
         /// All memory and code outside the program.
         World = "world",
-        /// Every string literal, since the compiler may let them share bytes.
+        /// Every string literal, since the compiler may let them share bytes, and every label.
         Strings = "strings",
         /// The object of `global`.
         Global = "global",

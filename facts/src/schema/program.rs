@@ -127,7 +127,7 @@ relations! {
             column: u32,
         }
 
-        /// An address in a global's initial data. Exactly one of the three targets is set.
+        /// An address in a global's initial data. At most one of the three targets is set; with none, it is a number.
         initial_addresses: InitialAddressRow {
             global: GlobalId,
             /// Where the address is stored.
@@ -135,7 +135,7 @@ relations! {
             target_global: Option<GlobalId>,
             target_function: Option<FunctionId>,
             target_label: Option<BlockId>,
-            /// Bytes past the start of the target.
+            /// Bytes past the start of the target, or the number.
             addend: i64,
         }
 

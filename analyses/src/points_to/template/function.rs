@@ -1,16 +1,14 @@
 //! The constraints of a function's body.
-//!
-//! Any number may carry an address or a piece of one, so integers, bytes and floats are followed as pointers are.
 
-use pefacts_facts::{Distance, FunctionId, GlobalKind, Lookup, Op, OpaqueEffect, Step, Terminator, TypeKind, ValueId};
+use pefacts_facts::{FunctionId, GlobalKind, Lookup, Op, OpaqueEffect, Step, Terminator, TypeKind, ValueId};
 
-use super::{Argument, Builder, Call, Callee, Constraint, Mode, Referent, Source, Template, Timing, saturated};
+use super::{Argument, Builder, Call, Callee, Mode, Referent, Source, Template, Timing, is_fixed_address, saturated};
 use crate::points_to::is_alias_check;
 
-struct Translator<'a> {
-    lookup: &'a Lookup<'a>,
+pub(super) struct Translator<'a> {
+    pub lookup: &'a Lookup<'a>,
     function: FunctionId,
-    builder: Builder,
+    pub builder: Builder,
     /// By a value's index in the function. None if it holds no address.
     sources: Vec<Option<Source>>,
 }
@@ -43,15 +41,15 @@ impl Translator<'_> {
         (value.as_u32() - self.lookup.facts[self.function].first_value) as usize
     }
 
-    fn source(&self, value: ValueId) -> Option<Source> {
+    pub fn source(&self, value: ValueId) -> Option<Source> {
         self.sources[self.index(value)]
     }
 
-    fn operand(&self, value: ValueId, position: usize) -> Option<Source> {
+    pub fn operand(&self, value: ValueId, position: usize) -> Option<Source> {
         self.source(self.lookup.operand(value, position))
     }
 
-    fn is_wide(&self, value: ValueId) -> bool {
+    pub fn is_wide(&self, value: ValueId) -> bool {
         self.lookup.facts.type_of(value).size >= Some(self.builder.word_size.into())
     }
 
@@ -69,20 +67,16 @@ impl Translator<'_> {
 
     fn translate(&mut self, value: ValueId) -> Option<Source> {
         let facts = self.lookup.facts;
-        let kind = facts.type_of(value).kind;
         match facts[value].op {
             Op::Constant | Op::SlotAddress | Op::GlobalAddress | Op::FunctionAddress | Op::StackAllocate => {
                 self.referent(value).map(|referent| self.builder.address(referent))
             }
+            Op::LabelAddress => Some(self.builder.address(Referent::Strings)),
             Op::Parameter => Some(self.builder.new_node().into()),
-            Op::Convert if kind == TypeKind::Bool => None,
-            Op::Convert if kind == TypeKind::Pointer && self.is_made_up(value) => {
-                Some(self.builder.address(Referent::World))
-            }
-            Op::Move | Op::Convert => self.operand(value, 0),
+            Op::Move => self.operand(value, 0),
+            Op::Convert => self.convert(value),
             Op::Member | Op::Element | Op::Offset => self.pointer_arithmetic(value),
             Op::Difference => self.difference(value, None),
-            Op::Multiply | Op::Divide | Op::Remainder if !self.is_wide(value) => None,
             Op::Add | Op::Subtract if let Some(step) = self.constant_step(value) => {
                 self.operand(value, 0).map(|address| self.builder.step(address, step))
             }
@@ -103,8 +97,6 @@ impl Translator<'_> {
     }
 
     fn referent(&self, value: ValueId) -> Option<Referent> {
-        /// Nothing is mapped this near to 0, where `SIG_IGN`, `MAP_FAILED` and the results of `offsetof` lie.
-        const FIRST_ADDRESS: u64 = 4096;
         let (lookup, facts) = (self.lookup, self.lookup.facts);
         Some(match facts[value].op {
             Op::SlotAddress => Referent::Slot(lookup.slot_addresses.get(value)?.slot),
@@ -115,61 +107,8 @@ impl Translator<'_> {
                 global => Referent::Global(global.id),
             },
             _ if facts.type_of(value).kind != TypeKind::Pointer => return None,
-            _ => (lookup.constants.get(value)?.number.unsigned_abs() >= FIRST_ADDRESS).then_some(Referent::World)?,
+            _ => is_fixed_address(lookup.constants.get(value)?.number).then_some(Referent::World)?,
         })
-    }
-
-    /// Whether a conversion makes a pointer of a number that came from no address, as for a device's registers.
-    fn is_made_up(&self, conversion: ValueId) -> bool {
-        let number = self.lookup.operand(conversion, 0);
-        self.source(number).is_none() && self.is_wide(number) && self.lookup.facts[number].op > Op::Parameter
-    }
-
-    /// `(uintptr_t)pointer - offsetof(...)`.
-    fn constant_step(&self, sum: ValueId) -> Option<Step> {
-        let (lookup, facts) = (self.lookup, self.lookup.facts);
-        let left = Some(lookup.operand(sum, 0)).filter(|&left| facts[left].op == Op::Convert && self.is_wide(left))?;
-        let bytes = i32::try_from(lookup.constants.get(lookup.operand(sum, 1))?.number).ok()?;
-        let bytes = if facts[sum].op == Op::Add { bytes } else { bytes.checked_neg()? };
-        let is_address = facts.type_of(lookup.operand(left, 0)).kind == TypeKind::Pointer;
-        is_address.then_some(Step::Offset { stride: 1, by: Distance::Exactly(bytes) })
-    }
-
-    fn pointer_arithmetic(&mut self, value: ValueId) -> Option<Source> {
-        let step = Step::of(self.lookup, value)?;
-        let moved = self.operand(value, 0).map(|base| self.builder.step(base, step));
-        let Some(indexing) = self.lookup.indexings.get(value) else { return moved };
-        let Some(index) = self.operand(value, 1) else { return moved };
-        // `(char *)0 + number`.
-        let Some(moved) = moved else { return Some(self.builder.step(index, Step::Anywhere)) };
-        let counts_bytes = indexing.stride == 1 && self.is_wide(self.lookup.operand(value, 1));
-        let is_offset = self.lookup.facts[value].op == Op::Offset;
-        let is_distance = self.lookup.facts[self.lookup.operand(value, 1)].op == Op::Difference;
-        if !(counts_bytes || is_distance || is_offset && indexing.stride == 1) {
-            return Some(moved);
-        }
-        let to = self.builder.new_node();
-        self.builder.flow(to, moved);
-        self.builder.add(Constraint::Displace { to, index: index.node });
-        Some(to.into())
-    }
-
-    fn difference(&mut self, value: ValueId, mixed: Option<Source>) -> Option<Source> {
-        let (Some(left), Some(right)) = (self.operand(value, 0), self.operand(value, 1)) else { return mixed };
-        let to = self.builder.new_node();
-        mixed.into_iter().for_each(|mixed| self.builder.flow(to, mixed));
-        self.builder.add(Constraint::Difference { to, left: left.node, right: right.node });
-        Some(to.into())
-    }
-
-    /// Anywhere in the objects of any operand.
-    fn mix(&mut self, value: ValueId) -> Option<Source> {
-        let is_shift = matches!(self.lookup.facts[value].op, Op::ShiftLeft | Op::ShiftRight);
-        let operands = self.lookup.operands_of(value).take(if is_shift { 1 } else { usize::MAX });
-        let mut nodes: Vec<_> = operands.filter_map(|operand| Some(self.source(operand)?.node)).collect();
-        nodes.dedup();
-        let mixed = self.builder.union(nodes.into_iter().map(Source::from))?;
-        Some(self.builder.step(mixed, Step::Anywhere))
     }
 
     fn access(&mut self, value: ValueId) -> Option<Source> {
@@ -185,7 +124,17 @@ impl Translator<'_> {
         self.builder.touch(value, if op == Op::Load { Mode::Read } else { Mode::Write }, address);
         match op {
             Op::Load if is_aggregate(ty.kind) => return Some(address),
-            Op::Load => return Some(self.builder.load(address, size, Some(ty.id))),
+            Op::Load => {
+                let loaded = self.builder.load(address, size, Some(ty.id));
+                let key = self.table_key(value);
+                return self.builder.union([loaded].into_iter().chain(key));
+            }
+            Op::Store if self.is_bit_field_of_union(value) => {
+                let old = self.builder.load(address, size, None);
+                let bits = self.builder.union([old].into_iter().chain(other))?;
+                let bits = self.builder.step(bits, Step::Anywhere);
+                self.builder.store(address, size, bits, Some(ty.id));
+            }
             Op::Store if !is_aggregate(ty.kind) => self.builder.store(address, size, other?, Some(ty.id)),
             _ => {
                 let element_size = ty.inner.and_then(|element| facts[element].size).map_or(0, saturated);
@@ -193,6 +142,16 @@ impl Translator<'_> {
             }
         }
         None
+    }
+
+    /// Such a store may replace some bits of an address, and so move it.
+    fn is_bit_field_of_union(&self, store: ValueId) -> bool {
+        let (lookup, facts) = (self.lookup, self.lookup.facts);
+        let is_of_union =
+            |value| lookup.members.get(value).is_some_and(|it| facts[facts[it.field].record].kind == TypeKind::Union);
+        let path = lookup.derivation(lookup.operand(store, 0), |op| op == Op::Member);
+        lookup.members.get(store).is_some()
+            && path.filter(|&it| facts[it].op == Op::Member).chain([store]).any(is_of_union)
     }
 
     /// A list holds, in its first word, the address of an object whose one word holds all the further arguments.

@@ -1,7 +1,7 @@
 //! The constraints of one call of a library function, from its entry in the table.
 
 use pefacts_facts::libc::{Action, Atom, Behaviour, Clause, Term, has_conversion};
-use pefacts_facts::{Distance, Lookup, Op, Step, TypeKind, TypeRow, ValueId};
+use pefacts_facts::{Distance, Lookup, Step, TypeKind, TypeRow, ValueId};
 
 use super::function::is_aggregate;
 use super::{
@@ -41,10 +41,7 @@ pub fn of_library_call(call: LibraryCall) -> Template {
 impl<'a> Translator<'a> {
     /// The argument at a position, before any casts.
     fn value(&self, position: usize) -> Option<ValueId> {
-        let lookup = self.call.lookup;
-        let is_cast = |&value: &ValueId| matches!(lookup.facts[value].op, Op::Convert | Op::Move);
-        let uncast = |value: &ValueId| is_cast(value).then(|| lookup.operand(*value, 0));
-        std::iter::successors(self.call.arguments.get(position)?.value, uncast).take(8).last()
+        Some(self.call.lookup.uncast(self.call.arguments.get(position)?.value?))
     }
 
     fn type_at(&self, position: usize) -> Option<&'a TypeRow> {
@@ -126,9 +123,16 @@ impl<'a> Translator<'a> {
                 self.touch(if *action == Action::Reads { Mode::Read } else { Mode::Write }, addresses);
             }
             Action::Returns => {
-                self.terms(terms)
-                    .into_iter()
-                    .for_each(|source| self.builder.flow(self.builder.template.result, source));
+                let sources = self.terms(terms);
+                let mut result = self.builder.union(sources)?;
+                // What stands for a record is its address.
+                if is_aggregate(self.call.lookup.facts.type_of(self.call.site).kind) {
+                    let record = self.builder.address(Referent::Stack(self.call.site));
+                    let members = self.builder.step(record, Step::Anywhere);
+                    self.builder.store(members, 1, result, None);
+                    result = record;
+                }
+                self.builder.flow(self.builder.template.result, result);
             }
             Action::Escapes => {
                 self.terms(terms).into_iter().for_each(|source| self.builder.add(Constraint::Escape(source.node)));

@@ -4,6 +4,7 @@
 //! Most values get no node: `&p->next` is the node of `p` and a path. Equal loads share a node too, which is exact for
 //! an analysis that ignores the order of instructions.
 
+mod arithmetic;
 mod function;
 mod library;
 
@@ -71,17 +72,39 @@ pub enum Constraint {
         ty: Option<TypeId>,
     },
     Escape(Local),
-    /// `to = left - right`.
-    Difference {
-        to: Local,
-        left: Local,
-        right: Local,
-    },
+    Disguise(Disguise<Local>),
+}
+
+/// A way for an address to travel that copies and moves do not show.
+#[derive(Clone, Copy)]
+pub enum Disguise<Node> {
+    /// `to = left - right`, in elements of `stride` bytes. `is_link` if it looks like a relative pointer, not a length.
+    Difference { to: Node, left: Node, right: Node, stride: u64, is_link: bool },
     /// `to = base + index`, as far as `index` may be the distance to another object.
-    Displace {
-        to: Local,
-        index: Local,
-    },
+    Displace { to: Node, index: Node, stride: u64 },
+    /// `(uintptr_t)pointer`.
+    Reveal(Node),
+    /// `to = (void *)number`.
+    Conjure(Node),
+}
+
+impl Disguise<Local> {
+    pub fn map<Node>(self, node: impl Fn(Local) -> Node) -> Disguise<Node> {
+        use Disguise::*;
+        match self {
+            Difference { to, left, right, stride, is_link } => {
+                Difference { to: node(to), left: node(left), right: node(right), stride, is_link }
+            }
+            Displace { to, index, stride } => Displace { to: node(to), index: node(index), stride },
+            Reveal(pointer) => Reveal(node(pointer)),
+            Conjure(to) => Conjure(node(to)),
+        }
+    }
+}
+
+/// Nothing is mapped near to 0, where `SIG_IGN`, `MAP_FAILED` and the results of `offsetof` lie.
+pub fn is_fixed_address(number: i64) -> bool {
+    number.unsigned_abs() >= 4096
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -173,6 +196,10 @@ impl Builder {
 
     fn add(&mut self, constraint: Constraint) {
         self.template.constraints.push(constraint);
+    }
+
+    fn disguise(&mut self, disguise: Disguise<Local>) {
+        self.add(Constraint::Disguise(disguise));
     }
 
     fn address(&mut self, referent: Referent) -> Source {

@@ -9,7 +9,7 @@ mod numbers;
 mod streams;
 mod strings;
 
-use pefacts_ir::libc::{Action, Behaviour, has_conversion, plain_name};
+use pefacts_ir::libc::{Action, Behaviour, Clause, has_conversion, plain_name};
 use pefacts_ir::{FunctionId, TypeId, Value};
 
 use super::Evaluator;
@@ -162,7 +162,11 @@ fn returned_argument(behaviour: &Behaviour) -> Option<usize> {
             Action::Reads | Action::Writes | Action::Size | Action::Copies | Action::Returns | Action::Early
         )
     };
-    let is_simple = behaviour.clauses().iter().all(|clause| is_plain(clause.action))
+    let returned = behaviour.position(Action::Returns);
+    let stores_others = |clause: &Clause| {
+        clause.action == Action::Stores && clause.terms[1..].iter().all(|it| it.position() != returned)
+    };
+    let is_simple = behaviour.clauses().iter().all(|clause| is_plain(clause.action) || stores_others(clause))
         && behaviour.terms(Action::Returns).count() == 1;
-    behaviour.position(Action::Returns).filter(|_| is_simple)
+    returned.filter(|_| is_simple)
 }
