@@ -127,11 +127,12 @@ impl Generator {
         let (start, kind) = (word - word % WORDS, self.random.u32(..5));
         let to = self.random.usize(if kind < 2 { array.clone() } else { start..start + WORDS });
         let by = to as i64 - word as i64;
+        let after_cast = if array.contains(&to) && array.len() < WORDS { array.clone() } else { to..to + 1 };
         let (value, array) = match kind {
             0 => (format!("{name} + {}", self.number(by)), array),
             1 => (format!("{name} - {}", self.number(-by)), array),
-            2 => (format!("(void **)((char *){name} + {})", self.number(8 * by)), to..to + 1),
-            3 => (format!("(void **)((uintptr_t){name} - {})", self.number(-8 * by)), to..to + 1),
+            2 => (format!("(void **)((char *){name} + {})", self.number(8 * by)), after_cast),
+            3 => (format!("(void **)((uintptr_t){name} - {})", self.number(-8 * by)), after_cast),
             _ => {
                 let (offset, (path, array)) = (self.number(8 * (word - start)), self.path(to));
                 (format!("&((struct record *)((char *){name} - {offset})){}", &path[2..]), array)
@@ -142,8 +143,7 @@ impl Generator {
 
     fn copy_words(&mut self) {
         let (to, from, kind) = (self.cursor(), self.cursor(), self.random.u32(..5));
-        let room =
-            |cursor: &Cursor| if kind == 1 { cursor.array.end - cursor.word } else { WORDS - cursor.word % WORDS };
+        let room = |cursor: &Cursor| WORDS - cursor.word % WORDS;
         let count = if kind == 0 { 1 } else { self.random.usize(1..=room(&to).min(room(&from))) };
         let (left, right, size) = (&to.name, &from.name, self.number(8 * count));
         self.text += &match kind {

@@ -34,9 +34,11 @@ fn every_idiom_is_followed() {
     assert_eq!(wrong, [""; 0]);
 }
 
+/// `PEFACTS_FUZZ_ROUNDS` makes it search for longer.
 #[test]
 fn no_alias_of_a_generated_program_is_missed() {
-    let (scratch, program) = (Scratch::new(), generator::program(0..300));
+    let rounds = std::env::var("PEFACTS_FUZZ_ROUNDS").map_or(300, |rounds| rounds.parse().unwrap());
+    let (scratch, program) = (Scratch::new(), generator::program(0..rounds));
     scratch.write("generated.c", &program);
     let lines: Vec<&str> = program.lines().collect();
     if let Some(row) = check(&scratch, "generated.c").first() {

@@ -164,14 +164,14 @@ impl Graph {
             return false;
         }
         // The search takes time for the whole graph, so it waits until that has grown by some fraction.
-        if self.copy_count > self.acyclic_copy_count + self.acyclic_copy_count / 4 || self.has_grown_much {
+        if self.copy_count > self.acyclic_copy_count + self.acyclic_copy_count / 8 || self.has_grown_much {
             self.merge_saturated();
             self.merge_cycles();
             self.redirect();
         }
         let arrivals = std::mem::take(&mut self.arrivals);
         let round = rules::run(self, &arrivals);
-        self.has_grown_much = round.grown.len() > self.memory.get_mut().node_count as usize / 8;
+        self.has_grown_much = round.grown.len() > self.memory.get_mut().node_count as usize / 16;
         for (node, targets) in round.grown {
             self.nodes[node].targets = targets;
         }

@@ -173,11 +173,13 @@ impl<'a> Translator<'a> {
         let size = self.call.behaviour.terms(Action::Size).next().and_then(|size| self.constant(size));
         let element_size = [to, from].iter().filter_map(|term| self.pointee(term.position()?)?.size).max();
         let (mut to, mut from) = (self.term(to)?, self.term(from)?);
+        let element_size = element_size.map_or(0, saturated);
         // A string ends within its array. Other bytes may run on into the members after it.
-        if size.is_none() && element_size == Some(1) && self.call.behaviour.has(Action::Size) {
-            [to, from] = [to, from].map(|address| self.builder.step(address, Step::Anywhere));
+        if size.is_none() && self.call.behaviour.has(Action::Size) {
+            let onward = Step::Element { stride: self.builder.period(None, element_size), length: None, index: None };
+            [to, from] = [to, from].map(|address| self.builder.step(address, onward));
         }
-        self.builder.copy(to, from, size, element_size.map_or(0, saturated));
+        self.builder.copy(to, from, size, element_size);
         Some(())
     }
 

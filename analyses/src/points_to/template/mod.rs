@@ -280,19 +280,23 @@ impl Builder {
         self.add(Constraint::Access { mode: Mode::Write, address, size, value, ty });
     }
 
-    /// Copies `size` bytes, if that is known, of elements that take `element_size`.
-    fn copy(&mut self, to: Source, from: Source, size: Option<u32>, element_size: u32) {
+    /// A copy keeps offsets modulo this. Any period is sound, and that of the elements keeps their fields apart.
+    fn period(&self, size: Option<u32>, element_size: u32) -> u32 {
         let word = self.word_size;
         let most = MOST_COPIED_WORDS * word;
-        // Keeping the offsets modulo any period is sound. That of the elements keeps their fields apart.
-        let period = match (size, element_size) {
+        match (size, element_size) {
             (Some(size), _) if size <= most => size,
             (_, 1..) if element_size <= most && (element_size < word || element_size.is_multiple_of(word)) => {
                 element_size
             }
             (Some(_), _) => most,
             (None, _) => 8 * word,
-        };
+        }
+    }
+
+    /// Copies `size` bytes, if that is known, of elements that take `element_size`.
+    fn copy(&mut self, to: Source, from: Source, size: Option<u32>, element_size: u32) {
+        let (word, period) = (self.word_size, self.period(size, element_size));
         let repeat = match size {
             Some(size) if size == period => Step::Member(0),
             Some(size) => Step::Element { stride: period, length: Some(size.div_ceil(period)), index: None },
