@@ -69,6 +69,15 @@ impl Cc<'_> {
             {
                 bindings.remove(&Symbol::Function(id));
             }
+            // These are macros when glibc's headers are compiled with optimization.
+            let swap = match function.symbol.name.as_str() {
+                "htonl" | "ntohl" => Some("__builtin_bswap32"),
+                "htons" | "ntohs" => Some("__builtin_bswap16"),
+                _ => None,
+            };
+            if let Some(swap) = swap.filter(|_| !bindings.contains_key(&Symbol::Function(id))) {
+                (function.symbol.name, function.traits.is_builtin) = (swap.into(), true);
+            }
             function.symbol.attributes.clear();
         }
         for (_, global) in program.globals.iter_mut().filter(|(id, _)| bindings.contains_key(&Symbol::Global(*id))) {

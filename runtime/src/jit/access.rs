@@ -1,10 +1,11 @@
 //! Loads, stores, copies and fills.
 
 use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, types};
+use cranelift_frontend::Variable;
 use pefacts_image::Class;
 use pefacts_ir::{Access, BitField, TypeId, Value};
 
-use super::lowering::{Frame, Lowering, WORD, machine_type};
+use super::lowering::{Frame, Held, Lowering, WORD, machine_type};
 
 /// A base address and a displacement.
 pub type Place = (ir::Value, i64);
@@ -17,7 +18,7 @@ fn flags() -> MemFlagsData {
 }
 
 /// The offsets and types of the widest accesses that cover `size` bytes, each at most `widest` bytes.
-fn pieces(size: u64, widest: u64) -> impl Iterator<Item = (i64, ir::Type)> {
+pub fn pieces(size: u64, widest: u64) -> impl Iterator<Item = (i64, ir::Type)> {
     let mut offset = 0;
     std::iter::from_fn(move || {
         let width = 1 << (size - offset).min(widest).checked_ilog2()?;
@@ -35,12 +36,37 @@ impl Lowering<'_, '_> {
         }
     }
 
+    /// The variable that stands for a place in a promoted slot.
+    fn cell(&self, (base, offset): Place) -> Option<(ir::Type, Variable)> {
+        self.promoted.get(&base)?.iter().find(|cell| cell.0 == offset).map(|&(_, ty, variable)| (ty, variable))
+    }
+
+    /// How to access the `size` bytes at each of these places.
+    fn split(&self, places: &[Place], size: u64) -> Vec<(i64, ir::Type)> {
+        match places.iter().find_map(|(base, start)| Some((self.promoted.get(base)?, start))) {
+            Some((cells, start)) => cells
+                .iter()
+                .map(|&(offset, ty, _)| (offset - start, ty))
+                .filter(|cell| (0..size as i64).contains(&cell.0))
+                .collect(),
+            None => pieces(size, 16).collect(),
+        }
+    }
+
     pub fn load(&mut self, place: Place, ty: ir::Type) -> ir::Value {
+        if let Some((_, variable)) = self.cell(place) {
+            let value = self.builder.use_var(variable);
+            return self.reinterpret(value, ty);
+        }
         let (base, offset) = self.near(place);
         self.builder.ins().load(ty, flags(), base, offset)
     }
 
     pub fn store(&mut self, place: Place, value: ir::Value) {
+        if let Some((ty, variable)) = self.cell(place) {
+            let value = self.reinterpret(value, ty);
+            return self.builder.def_var(variable, value);
+        }
         let (base, offset) = self.near(place);
         self.builder.ins().store(flags(), value, base, offset);
     }
@@ -52,8 +78,11 @@ impl Lowering<'_, '_> {
             self.call_helper(libc::memmove as *const () as u64, &arguments);
             return;
         }
-        let loaded: Vec<_> =
-            pieces(size, 16).map(|(offset, ty)| (offset, self.load((from.0, from.1 + offset), ty))).collect();
+        let loaded: Vec<_> = self
+            .split(&[to, from], size)
+            .into_iter()
+            .map(|(offset, ty)| (offset, self.load((from.0, from.1 + offset), ty)))
+            .collect();
         loaded.into_iter().for_each(|(offset, value)| self.store((to.0, to.1 + offset), value));
     }
 
@@ -63,8 +92,8 @@ impl Lowering<'_, '_> {
             self.call_helper(libc::memset as *const () as u64, &arguments);
             return;
         }
-        for (offset, ty) in pieces(size, 16) {
-            let lane = self.integer(ty.lane_type(), u128::from_le_bytes([byte; 16]));
+        for (offset, ty) in self.split(&[to], size) {
+            let lane = self.integer(ty.lane_type().as_int(), u128::from_le_bytes([byte; 16]));
             let value = if ty.is_vector() { self.builder.ins().splat(ty, lane) } else { lane };
             self.store((to.0, to.1 + offset), value);
         }
@@ -96,7 +125,7 @@ impl Lowering<'_, '_> {
     }
 
     /// Cranelift has no volatile accesses, but it leaves atomic ones alone.
-    pub fn load_value(&mut self, frame: &Frame, address: Value, access: Access, ty: TypeId) -> ir::Value {
+    pub fn load_value(&mut self, frame: &Frame, address: Value, access: Access, ty: TypeId) -> Held {
         let (place, machine) = (self.address(frame, address), machine_type(self.class(ty)));
         if let Some(field) = access.bit_field {
             let (place, shift, width) = self.bit_field(place, field);
@@ -106,13 +135,21 @@ impl Lowering<'_, '_> {
                 Class::Int { is_signed: true, .. } => self.builder.ins().sshr_imm_u(raised, 64 - width),
                 _ => self.builder.ins().ushr_imm_u(raised, 64 - width),
             };
-            self.resize(bits, machine, false)
+            Held::Extended(bits)
         } else if access.is_volatile || access.is_atomic {
             let address = self.displace(place.0, place.1);
             let bits = self.builder.ins().atomic_load(machine.as_int(), MemFlagsData::new(), address);
-            self.reinterpret(bits, machine)
+            Held::Plain(self.reinterpret(bits, machine))
+        } else if let (Class::Int { bits: bits @ ..32, is_signed }, None) = (self.class(ty), self.cell(place)) {
+            let ((base, offset), emit) = (self.near(place), self.builder.ins());
+            Held::Extended(match (bits, is_signed) {
+                (8, false) => emit.uload8(WORD, flags(), base, offset),
+                (8, true) => emit.sload8(WORD, flags(), base, offset),
+                (_, false) => emit.uload16(WORD, flags(), base, offset),
+                (_, true) => emit.sload16(WORD, flags(), base, offset),
+            })
         } else {
-            self.read(place, ty)
+            Held::Plain(self.read(place, ty))
         }
     }
 

@@ -4,8 +4,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, JumpTableData, TrapCode, types};
 use cranelift_entity::EntityRef;
 use pefacts_image::Class;
-use pefacts_ir::flow::{predecessors, reverse_postorder};
-use pefacts_ir::{Block, Edge, Terminator, Value};
+use pefacts_ir::{Block, Edge, Op, Terminator, Value};
 
 use super::lowering::{Frame, Held, Lowering, machine_type};
 use crate::Result;
@@ -13,6 +12,8 @@ use crate::Result;
 /// Fewer cases than these are tested one after the other.
 const FEWEST_IN_TABLE: usize = 5;
 const MOST_ENTRIES_PER_CASE: u128 = 8;
+/// The most instructions in a loop's test that is copied to each edge that leads to it.
+const LONGEST_ROTATED: usize = 6;
 
 /// The values from `low` to `high`, in unsigned order, lead to `target`.
 #[derive(Clone, Copy)]
@@ -25,31 +26,76 @@ struct Arm {
 impl<'a> Lowering<'a, '_> {
     /// Continues the current block with the body's entry, whose parameters have their values.
     pub fn blocks(&mut self, frame: &mut Frame<'a>) -> Result<()> {
-        let (body, predecessors) = (frame.body, predecessors(frame.body));
+        let body = frame.body;
         // A parameter in memory gets its place here, where that dominates every edge to it.
         for &parameter in body.blocks.values().skip(1).flat_map(|block| &block.parameters) {
             if self.class(body.ty(parameter)) == Class::Memory {
                 frame.values[parameter] = Some(Held::Plain(self.temporary(body.ty(parameter))));
             }
         }
-        for block in reverse_postorder(body) {
+        for block in frame.nest.order.clone() {
             match frame.blocks[block] {
                 Some(start) => self.builder.switch_to_block(start),
                 None if block == Block::ENTRY => {}
-                // It has become part of a selection.
+                // It has become part of a selection, or of each block that leads to it.
                 None => continue,
             }
             for &instruction in &body.blocks[block].instructions {
                 self.instruction(frame, instruction)?;
             }
-            if !self.select(frame, block, &predecessors)? {
-                self.terminator(frame, &body.blocks[block].terminator)?;
+            if !self.select(frame, block)? {
+                self.terminator(frame, block)?;
             }
         }
         Ok(())
     }
 
-    pub fn block(&mut self, frame: &mut Frame, block: Block) -> ir::Block {
+    /// Whether the block is a short test at the top of a loop. A copy at the bottom saves a jump in each round.
+    fn is_rotated(&self, frame: &Frame, block: Block) -> bool {
+        let (data, nest) = (&frame.body.blocks[block], &frame.nest);
+        let (Some(_), Terminator::Branch { edges, .. }) = (&nest.loops[block], &data.terminator) else { return false };
+        let is_simple = |&value: &Value| {
+            !matches!(frame.body.op(value), Op::Call(_))
+                && matches!(self.class(frame.body.ty(value)), Class::Int { .. } | Class::Float { .. })
+        };
+        data.instructions.len() <= LONGEST_ROTATED
+            && frame.predecessors[block].len() <= 3
+            && edges.iter().any(|edge| !nest.contains(block, edge.target))
+            && data.parameters.iter().chain(&data.instructions).all(is_simple)
+    }
+
+    /// Ends the current block by going on to `block`.
+    pub fn enter(&mut self, frame: &mut Frame<'a>, block: Block, arguments: &[ir::Value]) -> Result<()> {
+        if !self.is_rotated(frame, block) {
+            let target = self.block(frame, block);
+            self.builder.ins().jump(target, &arguments.iter().copied().map(BlockArg::Value).collect::<Vec<_>>());
+            return Ok(());
+        }
+        let (body, data) = (frame.body, &frame.body.blocks[block]);
+        for (&parameter, &argument) in data.parameters.iter().zip(arguments) {
+            frame.values[parameter] = Some(Held::Plain(argument));
+        }
+        data.instructions.iter().try_for_each(|&instruction| self.instruction(frame, instruction))?;
+        let mut variables = Vec::new();
+        for &value in data.parameters.iter().chain(&data.instructions) {
+            // A place in a promoted slot is the same in every copy, and has no address to put in a variable.
+            if let Some(Held::Plain(base) | Held::Displaced(base, _)) = frame.values[value]
+                && self.promoted.contains_key(&base)
+            {
+                continue;
+            }
+            let (ty, computed) = (machine_type(self.class(body.ty(value))), self.value(frame, value));
+            let variable = *frame.variables[value].get_or_insert_with(|| self.builder.declare_var(ty));
+            self.builder.def_var(variable, computed);
+            variables.push((value, variable));
+        }
+        let Terminator::Branch { condition, .. } = data.terminator else { unreachable!("a rotated block is a test") };
+        let truth = self.truth(frame, condition)?;
+        variables.into_iter().for_each(|(value, variable)| frame.values[value] = Some(Held::Variable(variable)));
+        self.branch(frame, block, truth)
+    }
+
+    fn block(&mut self, frame: &mut Frame, block: Block) -> ir::Block {
         if let Some(start) = frame.blocks[block] {
             return start;
         }
@@ -67,75 +113,96 @@ impl<'a> Lowering<'a, '_> {
         *frame.blocks[block].insert(start)
     }
 
-    fn passes_memory(&self, frame: &Frame, edge: &Edge) -> bool {
-        edge.arguments.iter().any(|&argument| self.class(frame.body.ty(argument)) == Class::Memory)
-    }
-
-    /// The block and its arguments. Those in memory are copied now, so the edge must then be taken.
-    fn pass(&mut self, frame: &mut Frame, edge: &Edge) -> (ir::Block, Vec<BlockArg>) {
+    /// The arguments that go in registers. Those in memory are copied now, so the edge must then be taken.
+    fn pass(&mut self, frame: &Frame, edge: &Edge) -> Vec<ir::Value> {
         let (mut arguments, mut copies) = (Vec::new(), Vec::new());
         for (&argument, &parameter) in edge.arguments.iter().zip(&frame.body.blocks[edge.target].parameters) {
             let (ty, value) = (frame.body.ty(argument), self.value(frame, argument));
             match self.class(ty) {
                 // One parameter may be the argument for another.
                 Class::Memory => copies.push((parameter, self.duplicate((value, 0), ty))),
-                _ => arguments.push(BlockArg::Value(value)),
+                _ => arguments.push(value),
             }
         }
         for (parameter, copy) in copies {
             let place = self.address(frame, parameter);
             self.write(place, copy, frame.body.ty(parameter));
         }
-        (self.block(frame, edge.target), arguments)
+        arguments
     }
 
-    fn jump(&mut self, frame: &mut Frame, edge: &Edge) {
-        let (target, arguments) = self.pass(frame, edge);
-        self.builder.ins().jump(target, &arguments);
+    fn jump(&mut self, frame: &mut Frame<'a>, edge: &Edge) -> Result<()> {
+        let arguments = self.pass(frame, edge);
+        self.enter(frame, edge.target, &arguments)
     }
 
-    /// Lets `branch` choose between blocks without parameters, one for each edge.
-    fn through_landings(&mut self, frame: &mut Frame, edges: &[Edge], branch: impl FnOnce(&mut Self, &[ir::Block])) {
-        let landing = |edge: &Edge| {
-            if edge.arguments.is_empty() { self.block(frame, edge.target) } else { self.builder.create_block() }
-        };
-        let landings: Vec<ir::Block> = edges.iter().map(landing).collect();
-        branch(self, &landings);
-        for (edge, &landing) in edges.iter().zip(&landings).filter(|(edge, _)| !edge.arguments.is_empty()) {
-            self.builder.switch_to_block(landing);
-            self.jump(frame, edge);
+    /// Lets `branch` choose between blocks without parameters, one for each edge. So an argument is only computed if
+    /// its edge is taken. The copies of a block share these, or a chain of loops would be copied without end.
+    fn through_landings(
+        &mut self,
+        frame: &mut Frame<'a>,
+        block: Block,
+        branch: impl FnOnce(&mut Self, &[ir::Block]),
+    ) -> Result<()> {
+        if !frame.landings[block].is_empty() {
+            branch(self, &frame.landings[block]);
+            return Ok(());
         }
+        let edges = frame.body.blocks[block].terminator.edges();
+        let is_direct: Vec<bool> =
+            edges.iter().map(|it| it.arguments.is_empty() && !self.is_rotated(frame, it.target)).collect();
+        let landing = |(edge, &is_direct): (&Edge, _)| {
+            if is_direct { self.block(frame, edge.target) } else { self.builder.create_block() }
+        };
+        let landings: Vec<ir::Block> = edges.iter().zip(&is_direct).map(landing).collect();
+        branch(self, &landings);
+        if self.is_rotated(frame, block) {
+            frame.landings[block] = landings.clone();
+        }
+        for ((edge, &landing), _) in edges.iter().zip(&landings).zip(is_direct).filter(|(_, is_direct)| !is_direct) {
+            self.builder.switch_to_block(landing);
+            self.jump(frame, edge)?;
+        }
+        Ok(())
     }
 
-    fn terminator(&mut self, frame: &mut Frame, terminator: &Terminator) -> Result<()> {
-        match *terminator {
-            Terminator::Jump(ref edge) => self.jump(frame, edge),
-            Terminator::Branch { condition, ref edges, .. } => {
+    /// Cranelift places a branch's second target next, so that is made the likelier one.
+    fn branch(&mut self, frame: &mut Frame<'a>, block: Block, truth: ir::Value) -> Result<()> {
+        let Terminator::Branch { edges, expected, .. } = &frame.body.blocks[block].terminator else {
+            unreachable!("it is a branch")
+        };
+        let likelihood = |edge: &Edge| {
+            let stays = |header| frame.nest.contains(header, edge.target);
+            (
+                frame.nest.innermost[block].is_none_or(stays),
+                !frame.body.blocks[edge.target].terminator.edges().is_empty(),
+            )
+        };
+        let is_first_likelier = expected.unwrap_or(likelihood(&edges[0]) >= likelihood(&edges[1]));
+        let (truth, likely) = if is_first_likelier { (self.negate(truth), 0) } else { (truth, 1) };
+        self.through_landings(frame, block, |this, to| {
+            _ = this.builder.ins().brif(truth, to[1 - likely], &[], to[likely], &[])
+        })
+    }
+
+    fn terminator(&mut self, frame: &mut Frame<'a>, block: Block) -> Result<()> {
+        match frame.body.blocks[block].terminator {
+            Terminator::Jump(ref edge) => self.jump(frame, edge)?,
+            Terminator::Branch { condition, .. } => {
                 let truth = self.truth(frame, condition)?;
-                if edges.iter().any(|edge| self.passes_memory(frame, edge)) {
-                    self.through_landings(frame, edges, |this, to| {
-                        _ = this.builder.ins().brif(truth, to[0], &[], to[1], &[])
-                    });
-                } else {
-                    let [(yes, for_yes), (no, for_no)] = edges.each_ref().map(|edge| self.pass(frame, edge));
-                    self.builder.ins().brif(truth, yes, &for_yes, no, &for_no);
-                }
+                self.branch(frame, block, truth)?;
             }
             Terminator::Switch { value, .. } if self.class(frame.body.ty(value)) == Class::Memory => {
                 return Err("the jit back end cannot switch on a `_BitInt` of this width".to_owned());
             }
-            Terminator::Switch { value, ref cases, ref edges } => {
+            Terminator::Switch { value, ref cases, .. } => {
                 let cases = cases.iter().map(|case| (case.low, case.high, case.edge as usize));
-                self.switch(frame, value, cases, edges);
+                self.switch(frame, block, value, cases)?;
             }
             Terminator::IndirectJump { address, ref edges } if !edges.is_empty() => {
                 let number = |edge: &Edge| edge.target.index() as u128 + 1;
-                self.switch(
-                    frame,
-                    address,
-                    edges.iter().zip(0..).map(|(it, index)| (number(it), number(it), index)),
-                    edges,
-                );
+                let cases = edges.iter().zip(0..).map(|(it, index)| (number(it), number(it), index));
+                self.switch(frame, block, address, cases)?;
             }
             Terminator::AssemblyJump { .. } => return Err("the jit back end cannot compile `asm goto`".to_owned()),
             Terminator::Return(value) => self.leave(frame, value),
@@ -163,15 +230,15 @@ impl<'a> Lowering<'a, '_> {
     /// Each case is its lowest and highest value and the index of its edge. The first edge is the default.
     fn switch(
         &mut self,
-        frame: &mut Frame,
+        frame: &mut Frame<'a>,
+        block: Block,
         value: Value,
         cases: impl Iterator<Item = (u128, u128, usize)>,
-        edges: &[Edge],
-    ) {
+    ) -> Result<()> {
         let (is_signed, value) = (self.is_signed(frame, value), self.value(frame, value));
         let largest = u128::MAX >> (128 - self.type_of(value).bits());
         let negative = |bits| is_signed && bits > largest / 2;
-        self.through_landings(frame, edges, |this, landings| {
+        self.through_landings(frame, block, |this, landings| {
             let mut arms = Vec::new();
             for (low, high, edge) in cases {
                 let arm = |low, high| Arm { low, high, target: landings[edge] };
@@ -183,7 +250,7 @@ impl<'a> Lowering<'a, '_> {
             }
             arms.sort_unstable_by_key(|arm| arm.low);
             this.search(value, &arms, landings[0]);
-        });
+        })
     }
 
     fn search(&mut self, value: ir::Value, arms: &[Arm], default: ir::Block) {

@@ -3,11 +3,23 @@
 use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder};
 use pefacts_ir::libc::plain_name;
-use pefacts_ir::{FunctionId, Op, Value};
+use pefacts_ir::{Body, FunctionId, Op, Value};
 use pefacts_specializer::Symbol;
 
 use super::calls::direct_callee;
-use super::lowering::{Frame, Lowering, machine_type};
+use super::lowering::{Frame, Held, Lowering, machine_type};
+
+/// A copy or a fill of a known size.
+pub struct Bulk {
+    to: Value,
+    from: Source,
+    pub size: u64,
+}
+
+enum Source {
+    Memory(Value),
+    Byte(u8),
+}
 
 impl<'a> Lowering<'a, '_> {
     /// The name of a function that is the compiler's or the C library's, and not the program's own.
@@ -19,30 +31,44 @@ impl<'a> Lowering<'a, '_> {
         (is_builtin || unit.jit.library.of(function).is_some()).then(|| plain_name(&function.symbol.name))
     }
 
+    pub fn bulk(&self, body: &Body, instruction: Value) -> Option<Bulk> {
+        let call = match *body.op(instruction) {
+            Op::Copy { to, from, ty, is_volatile: false } => {
+                return Some(Bulk { to, from: Source::Memory(from), size: self.size(ty) });
+            }
+            Op::Clear { to, ty } => return Some(Bulk { to, from: Source::Byte(0), size: self.size(ty) }),
+            Op::Call(ref call) => call,
+            _ => return None,
+        };
+        let &[to, second, size] = &call.arguments[..] else { return None };
+        let is_pointer = |value| self.types.is_pointer(body.ty(value));
+        let from = match self.library_name(direct_callee(body, instruction)?)? {
+            "memcpy" | "memmove" if is_pointer(second) => Source::Memory(second),
+            "memset" => Source::Byte(self.known_integer(body, second)? as u8),
+            _ => return None,
+        };
+        Some(Bulk { to, from, size: self.known_integer(body, size)? as u64 })
+            .filter(|_| is_pointer(to) && is_pointer(instruction))
+    }
+
+    /// Returns the target's address.
+    pub fn expand(&mut self, frame: &Frame, bulk: Bulk) -> Held {
+        let to = self.address(frame, bulk.to);
+        match bulk.from {
+            Source::Byte(byte) => self.fill(to, byte, bulk.size),
+            Source::Memory(from) => {
+                let from = self.address(frame, from);
+                self.copy(to, from, bulk.size);
+            }
+        }
+        Held::Displaced(to.0, to.1)
+    }
+
     /// The result of a call that needs none.
     pub fn intrinsic(&mut self, frame: &Frame, instruction: Value) -> Option<ir::Value> {
         let name = self.library_name(direct_callee(frame.body, instruction)?)?;
         let Op::Call(call) = frame.body.op(instruction) else { return None };
-        let is_pointer = |value| self.types.is_pointer(frame.body.ty(value));
-        match (name, &call.arguments[..]) {
-            ("memcpy" | "memmove", &[to, from, size]) if [to, from, instruction].into_iter().all(is_pointer) => {
-                let size = self.known_integer(frame, size)? as u64;
-                let (target, source) = (self.address(frame, to), self.address(frame, from));
-                self.copy(target, source, size);
-                Some(self.value(frame, to))
-            }
-            ("memset", &[to, byte, size]) if is_pointer(to) && is_pointer(instruction) => {
-                let (byte, size) = (self.known_integer(frame, byte)?, self.known_integer(frame, size)?);
-                let target = self.address(frame, to);
-                self.fill(target, byte as u8, size as u64);
-                Some(self.value(frame, to))
-            }
-            (_, &[operand]) => self.of_one_number(frame, name, instruction, operand),
-            _ => None,
-        }
-    }
-
-    fn of_one_number(&mut self, frame: &Frame, name: &str, instruction: Value, operand: Value) -> Option<ir::Value> {
+        let &[operand] = &call.arguments[..] else { return None };
         let classes = [operand, instruction].map(|value| self.class(frame.body.ty(value)));
         let [from, to] = classes.map(machine_type);
         if classes.iter().any(|it| it.is_passed_by_address() || *it == pefacts_image::Class::Void)

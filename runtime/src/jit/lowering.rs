@@ -3,8 +3,9 @@
 use cranelift_codegen::ir::{self, InstBuilder, StackSlotData, StackSlotKind, types};
 use cranelift_codegen::isa::TargetFrontendConfig;
 use cranelift_entity::{EntityRef, SecondaryMap};
-use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
 use pefacts_image::{Class, Operation};
+use pefacts_ir::flow::{LoopNest, Predecessors, predecessors};
 use pefacts_ir::{Block, Body, FunctionId, Layout, Op, Program, Slot, TypeId, Types, Value};
 use pefacts_specializer::{Residual, Symbol};
 use rustc_hash::FxHashMap;
@@ -30,6 +31,8 @@ pub struct Lowering<'a, 'b> {
     pub types: &'a Types,
     pub builder: FunctionBuilder<'b>,
     pub callees: FxHashMap<FunctionId, ir::FuncRef>,
+    /// The variables, by their offsets, that stand for the slot at this address.
+    pub promoted: FxHashMap<ir::Value, Vec<(i64, ir::Type, Variable)>>,
     /// Where the function keeps its [`super::scratch`] memory, if it has any.
     pub scratch: Option<ir::Value>,
 }
@@ -39,17 +42,27 @@ pub struct Lowering<'a, 'b> {
 pub enum Held {
     /// For [`Class::Memory`], the address of bytes that do not change while the value is live.
     Plain(ir::Value),
-    /// A pointer plus a constant.
+    /// A pointer or an integer, plus a constant.
     Displaced(ir::Value, i64),
-    /// An integer that is 0 or 1, as a byte.
+    /// A number that is 0 or 1, as a byte.
     Truth(ir::Value),
+    /// An integer, extended to a word as its type says.
+    Extended(ir::Value),
+    /// Each copy of its block assigns it.
+    Variable(Variable),
 }
 
 /// One copy of a body: the function itself, or a call that is inlined.
 pub struct Frame<'a> {
     pub body: &'a Body,
+    pub predecessors: Predecessors,
+    pub nest: LoopNest,
     pub values: SecondaryMap<Value, Option<Held>>,
+    /// For the values of blocks that are copied.
+    pub variables: SecondaryMap<Value, Option<Variable>>,
     pub blocks: SecondaryMap<Block, Option<ir::Block>>,
+    /// For a block that is copied, where its edges lead.
+    pub landings: SecondaryMap<Block, Vec<ir::Block>>,
     slots: SecondaryMap<Slot, Option<ir::Value>>,
     /// Where a result that is passed by address goes.
     pub result: Option<ir::Value>,
@@ -71,8 +84,14 @@ impl<'a> Unit<'a> {
         target: TargetFrontendConfig,
     ) -> Result<()> {
         let builder = FunctionBuilder::new(into, context);
-        let mut lowering =
-            Lowering { unit: self, types: &self.program.types, builder, callees: FxHashMap::default(), scratch: None };
+        let mut lowering = Lowering {
+            unit: self,
+            types: &self.program.types,
+            builder,
+            callees: FxHashMap::default(),
+            promoted: FxHashMap::default(),
+            scratch: None,
+        };
         lowering.function(function)?;
         lowering.builder.seal_all_blocks();
         lowering.builder.finalize(target);
@@ -100,13 +119,33 @@ impl<'a> Lowering<'a, '_> {
     }
 
     pub fn frame(&mut self, body: &'a Body, result: Option<ir::Value>, exit: Option<ir::Block>) -> Frame<'a> {
-        let mut slots = SecondaryMap::new();
+        let predecessors = predecessors(body);
+        let nest = LoopNest::new(body, &predecessors);
+        let (mut slots, mut promotable) = (SecondaryMap::new(), self.promotable(body, &nest.order));
         for (slot, data) in body.slots.iter() {
             let layout = self.types.layout(data.ty).unwrap_or(Layout::natural(1));
-            slots[slot] = Some(self.reserve(Layout { align: layout.align.max(data.align.unwrap_or(1)), ..layout }));
+            let Some(cells) = promotable[slot].take() else {
+                slots[slot] = Some(self.reserve(Layout { align: layout.align.max(data.align.unwrap_or(1)), ..layout }));
+                continue;
+            };
+            // The address only names it.
+            let name = *slots[slot].insert(self.word(0));
+            let variables = cells.into_iter().map(|(offset, ty)| (offset, ty, self.builder.declare_var(ty))).collect();
+            self.promoted.insert(name, variables);
         }
         let values = SecondaryMap::with_capacity(body.values.len());
-        Frame { body, values, blocks: SecondaryMap::new(), slots, result, exit }
+        Frame {
+            body,
+            predecessors,
+            nest,
+            values,
+            variables: SecondaryMap::new(),
+            blocks: SecondaryMap::new(),
+            landings: SecondaryMap::new(),
+            slots,
+            result,
+            exit,
+        }
     }
 
     /// The address of new stack memory.
@@ -150,8 +189,10 @@ impl<'a> Lowering<'a, '_> {
     }
 
     pub fn held(&mut self, frame: &Frame, value: Value) -> Held {
-        if let Some(held) = frame.values[value] {
-            return held;
+        match frame.values[value] {
+            Some(Held::Variable(variable)) => return Held::Plain(self.builder.use_var(variable)),
+            Some(held) => return held,
+            None => {}
         }
         let ty = frame.body.ty(value);
         Held::Plain(match *frame.body.op(value) {
@@ -173,15 +214,31 @@ impl<'a> Lowering<'a, '_> {
     }
 
     pub fn value(&mut self, frame: &Frame, value: Value) -> ir::Value {
-        match self.held(frame, value) {
+        let held = self.held(frame, value);
+        self.plain(held, frame.body.ty(value))
+    }
+
+    pub fn plain(&mut self, held: Held, ty: TypeId) -> ir::Value {
+        match held {
             Held::Plain(plain) => plain,
             Held::Displaced(base, offset) => self.displace(base, offset),
-            Held::Truth(truth) => self.resize(truth, machine_type(self.class(frame.body.ty(value))), false),
+            Held::Variable(variable) => self.builder.use_var(variable),
+            Held::Truth(bits) | Held::Extended(bits) => match machine_type(self.class(ty)) {
+                float if float.is_float() => {
+                    let integer = self.resize(bits, types::I32, false);
+                    self.builder.ins().fcvt_from_sint(float, integer)
+                }
+                integer => self.resize(bits, integer, false),
+            },
         }
     }
 
     pub fn displace(&mut self, base: ir::Value, offset: i64) -> ir::Value {
-        if offset == 0 { base } else { self.builder.ins().iadd_imm_s(base, offset) }
+        if offset == 0 {
+            return base;
+        }
+        let offset = self.integer(self.type_of(base), offset as u128);
+        self.builder.ins().iadd(base, offset)
     }
 
     pub fn type_of(&self, value: ir::Value) -> ir::Type {
@@ -199,7 +256,10 @@ impl<'a> Lowering<'a, '_> {
 
     pub fn instruction(&mut self, frame: &mut Frame<'a>, instruction: Value) -> Result<()> {
         let (body, ty) = (frame.body, frame.body.ty(instruction));
-        if let Some(result) = self.intrinsic(frame, instruction) {
+        if let Some(bulk) = self.bulk(body, instruction) {
+            frame.values[instruction] = Some(self.expand(frame, bulk));
+            return Ok(());
+        } else if let Some(result) = self.intrinsic(frame, instruction) {
             frame.values[instruction] = Some(Held::Plain(result));
             return Ok(());
         }
@@ -214,7 +274,7 @@ impl<'a> Lowering<'a, '_> {
             Op::Call(ref call) => self.call_plain(frame, call, ty)?.map(Held::Plain),
             Op::Move(operand) => Some(self.held(frame, operand)),
             Op::Unary(op, operand) => Some(self.unary(frame, op, operand)?),
-            Op::Binary(op, left, right) => Some(Held::Plain(self.binary(frame, op, left, right))),
+            Op::Binary(op, left, right) => Some(self.binary(frame, op, left, right)),
             Op::Compare(op, left, right) => Some(Held::Truth(self.compare(frame, op, left, right))),
             Op::Convert(_) if self.types.is_void(ty) => None,
             Op::Convert(operand) => Some(self.convert(frame, operand, ty)?),
@@ -233,19 +293,9 @@ impl<'a> Lowering<'a, '_> {
             Op::Difference { left, right, element } => {
                 Some(Held::Plain(self.difference(frame, [left, right], element, ty)))
             }
-            Op::Load { address, access } => Some(Held::Plain(self.load_value(frame, address, access, ty))),
+            Op::Load { address, access } => Some(self.load_value(frame, address, access, ty)),
             Op::Store { address, value, access } => {
                 self.store_value(frame, address, value, access);
-                None
-            }
-            Op::Copy { to, from, ty, .. } => {
-                let (to, from) = (self.address(frame, to), self.address(frame, from));
-                self.copy(to, from, self.size(ty));
-                None
-            }
-            Op::Clear { to, ty } => {
-                let to = self.address(frame, to);
-                self.fill(to, 0, self.size(ty));
                 None
             }
             Op::StackAllocate { size, align, is_scoped } => {

@@ -1,14 +1,17 @@
 //! The back end that needs no compiler where the program runs: residual IR to Cranelift's, and that to machine code.
 //!
-//! Cranelift numbers values, hoists them out of loops and allocates registers. What it leaves to its front ends is done
-//! while lowering: inlining, turning small branches into selections, and expanding library calls.
+//! Cranelift selects instructions and allocates registers. The rest is done here, mostly while lowering: inlining,
+//! rotating loops, keeping slots in registers, turning small branches into selections and expanding library calls.
 
 mod access;
 mod calls;
 mod control;
+mod division;
 mod intrinsics;
 mod lowering;
+mod numbering;
 mod operators;
+mod promotion;
 mod scratch;
 mod selection;
 
@@ -38,8 +41,8 @@ const FUNCTION_ALIGN: usize = 32;
 static ISA: LazyLock<Result<OwnedTargetIsa>> = LazyLock::new(|| {
     let mut flags = settings::builder();
     for (name, value) in [
-        ("opt_level", "speed"),
-        ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
+        ("opt_level", "none"),
+        ("enable_verifier", if cfg!(debug_assertions) || std::env::var("VERIFY").is_ok() { "true" } else { "false" }),
         ("enable_probestack", "true"),
         ("probestack_strategy", "inline"),
         ("unwind_info", "false"),
@@ -103,6 +106,7 @@ impl Backend for Jit<'_> {
             }
             context.clear();
             unit.lower(function, &mut context.func, &mut scratch, isa.frontend_config())?;
+            numbering::run(&mut context);
             let names = context.func.params.user_named_funcs().clone();
             let compiled = (context.compile(&**isa, &mut ControlPlane::default()))
                 .map_err(|error| format!("Cranelift failed: {:?}", error.inner))?;

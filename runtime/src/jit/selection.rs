@@ -2,9 +2,8 @@
 //!
 //! Such a branch may be mispredicted, and as a value Cranelift can share it or move it out of a loop.
 
-use cranelift_codegen::ir::{self, BlockArg, InstBuilder};
+use cranelift_codegen::ir::{self, InstBuilder};
 use pefacts_image::Class;
-use pefacts_ir::flow::Predecessors;
 use pefacts_ir::{BinaryOp, Block, Edge, Op, Terminator, Value};
 
 use super::lowering::{Frame, Lowering};
@@ -33,10 +32,9 @@ impl<'a> Tree<'a> {
 
 impl<'a> Lowering<'a, '_> {
     /// Ends `block` with a selection, if its terminator can be one.
-    pub fn select(&mut self, frame: &mut Frame<'a>, block: Block, predecessors: &Predecessors) -> Result<bool> {
+    pub fn select(&mut self, frame: &mut Frame<'a>, block: Block) -> Result<bool> {
         let (terminator, mut budget) = (&frame.body.blocks[block].terminator, BUDGET);
-        let tree = matches!(terminator, Terminator::Branch { .. })
-            .then(|| self.tree(frame, terminator, predecessors, &mut budget));
+        let tree = matches!(terminator, Terminator::Branch { .. }).then(|| self.tree(frame, terminator, &mut budget));
         let Some(tree) = tree.flatten() else { return Ok(false) };
         let leaves = tree.leaves();
         let Edge { target, arguments: first } = leaves[0];
@@ -56,9 +54,8 @@ impl<'a> Lowering<'a, '_> {
         if differing.map(cost).sum::<usize>() > budget {
             return Ok(false);
         }
-        let arguments: Vec<BlockArg> = self.flatten(frame, &tree)?.into_iter().map(BlockArg::Value).collect();
-        let target = self.block(frame, *target);
-        self.builder.ins().jump(target, &arguments);
+        let arguments = self.flatten(frame, &tree)?;
+        self.enter(frame, *target, &arguments)?;
         Ok(true)
     }
 
@@ -78,22 +75,16 @@ impl<'a> Lowering<'a, '_> {
         is_total && op.operands().chain([instruction]).all(is_word)
     }
 
-    fn tree(
-        &self,
-        frame: &Frame<'a>,
-        end: &'a Terminator,
-        predecessors: &Predecessors,
-        budget: &mut usize,
-    ) -> Option<Tree<'a>> {
+    fn tree(&self, frame: &Frame<'a>, end: &'a Terminator, budget: &mut usize) -> Option<Tree<'a>> {
         let mut follow = |edge: &'a Edge| {
             let (data, before) = (&frame.body.blocks[edge.target], *budget);
-            let is_private = predecessors[edge.target].len() == 1 && edge.arguments.is_empty();
+            let is_private = frame.predecessors[edge.target].len() == 1 && edge.arguments.is_empty();
             if is_private
                 && data.instructions.len() < before
                 && data.instructions.iter().all(|&it| self.is_cheap(frame, it))
             {
                 *budget -= data.instructions.len().max(1);
-                match self.tree(frame, &data.terminator, predecessors, budget) {
+                match self.tree(frame, &data.terminator, budget) {
                     Some(rest) => return Tree::Prefixed(&data.instructions, Box::new(rest)),
                     None => *budget = before,
                 }

@@ -47,11 +47,14 @@ impl Reach {
         let functions =
             owners.chain(tables.binding_times.contexts.iter().map(|row| row.function)).chain([request.entry]);
         let roots = functions.map(Symbol::Function).chain(request.static_globals.iter().copied().map(Symbol::Global));
-        let reached = reachable(roots.collect::<BTreeSet<_>>(), |symbol| symbol.references(program));
-
         let in_code = program.functions.values().flat_map(|function| &function.body).flat_map(functions_as_values);
         let in_data = program.globals.keys().flat_map(|global| Symbol::Global(global).references(program));
         let address_taken: BTreeSet<Symbol> = in_code.chain(in_data).chain([Symbol::Function(request.entry)]).collect();
+        let is_external =
+            |symbol: &Symbol| matches!(*symbol, Symbol::Function(it) if program.functions[it].body.is_none());
+        let roots = roots.chain(address_taken.iter().copied().filter(is_external));
+        let reached = reachable(roots.collect::<BTreeSet<_>>(), |symbol| symbol.references(program));
+
         // Any object of the file may be passed as static data, and then it helps to know where it ends.
         let own = unit.globals.clone().map(pefacts_ir::GlobalId::from_u32).filter(|&id| {
             let global = &program.globals[id];
