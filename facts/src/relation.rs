@@ -64,6 +64,9 @@ pub trait Relation: Send + Sync {
     /// Replaces the rows with those of a file, in the file's order.
     fn read_tsv(&mut self, file: &[u8]) -> Result<(), Fault>;
 
+    /// Adds the row of a line that [`Relation::write_tsv`] wrote, if it is one. Unlike a reader this needs no setting up.
+    fn push_line(&mut self, line: &[u8]) -> Option<()>;
+
     /// Hands each id to `visit`, after the indices of its row and column.
     fn referents(&self, visit: &mut dyn FnMut(usize, usize, usize));
 
@@ -91,6 +94,10 @@ impl<R: Row> Relation for Vec<R> {
     fn read_tsv(&mut self, file: &[u8]) -> Result<(), Fault> {
         *self = tsv::read(file)?;
         Ok(())
+    }
+
+    fn push_line(&mut self, line: &[u8]) -> Option<()> {
+        R::parse(line.split(|&byte| byte == b'\t')).ok().map(|row| self.push(row))
     }
 
     fn referents(&self, visit: &mut dyn FnMut(usize, usize, usize)) {

@@ -6,7 +6,7 @@
 use std::arch::asm;
 use std::sync::{Mutex, mpsc};
 
-use memmap2::{MmapMut, MmapOptions};
+use memmap2::{Advice, MmapMut, MmapOptions};
 
 use crate::api::catch;
 use crate::{Result, lock};
@@ -14,6 +14,8 @@ use crate::{Result, lock};
 /// Only the pages that are touched take memory.
 const STACK_SIZE: usize = 256 << 20;
 const GUARD_SIZE: usize = 64 << 10;
+/// What every run touches. One call maps that faster than a fault for each page.
+const FIRST_USED: usize = 64 << 10;
 
 static IDLE: Mutex<Vec<MmapMut>> = Mutex::new(Vec::new());
 
@@ -47,6 +49,8 @@ fn as_only_worker<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + '
 
 fn new_stack() -> std::io::Result<MmapMut> {
     let mut stack = MmapOptions::new().len(STACK_SIZE).stack().no_reserve_swap().map_anon()?;
+    // An old kernel refuses this, which costs only time.
+    _ = stack.advise_range(Advice::PopulateWrite, STACK_SIZE - FIRST_USED, FIRST_USED);
     // SAFETY: the pages are this mapping's own, and nothing refers to them.
     match unsafe { libc::mprotect(stack.as_mut_ptr().cast(), GUARD_SIZE, libc::PROT_NONE) } {
         0 => Ok(stack),

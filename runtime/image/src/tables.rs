@@ -62,7 +62,8 @@ impl PackedTables {
         let mut relations = tables.relations();
         for (position, file) in &self.0 {
             let relation = relations.get_mut(*position).ok_or("the generated file has an unknown table")?;
-            relation.read_tsv(file).map_err(|fault| fault.message)?;
+            let mut lines = file.split(|&byte| byte == b'\n').skip(1).filter(|line| !line.is_empty());
+            lines.try_for_each(|line| relation.push_line(line)).ok_or("the generated file has a damaged table")?;
         }
         Ok(tables)
     }

@@ -159,6 +159,17 @@ impl<'a> Lowering<'a, '_> {
         if slack == 0 { address } else { self.builder.ins().band_imm_s(address, -(align as i64)) }
     }
 
+    /// A stack address is cheaper to compute again than to keep in a register.
+    fn recomputed(&mut self, address: ir::Value) -> ir::Value {
+        let graph = &self.builder.func.dfg;
+        match graph.insts[graph.value_def(address).unwrap_inst()] {
+            ir::InstructionData::StackAddr { stack_slot, offset, .. } => {
+                self.builder.ins().stack_addr(WORD, stack_slot, offset)
+            }
+            _ => address,
+        }
+    }
+
     pub fn temporary(&mut self, ty: TypeId) -> ir::Value {
         self.reserve(self.types.layout(ty).unwrap_or(Layout::natural(1)))
     }
@@ -197,7 +208,7 @@ impl<'a> Lowering<'a, '_> {
         let ty = frame.body.ty(value);
         Held::Plain(match *frame.body.op(value) {
             Op::Constant(bits) => self.constant(bits, ty),
-            Op::SlotAddress(slot) if let Some(address) = frame.slots[slot] => address,
+            Op::SlotAddress(slot) if let Some(address) = frame.slots[slot] => self.recomputed(address),
             Op::LabelAddress(block) => self.word(block.index() as u64 + 1),
             Op::FunctionAddress(function) => self.function_address(function),
             Op::GlobalAddress(global) => {

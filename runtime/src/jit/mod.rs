@@ -11,6 +11,7 @@ mod intrinsics;
 mod lowering;
 mod numbering;
 mod operators;
+mod parameters;
 mod promotion;
 mod scratch;
 mod selection;
@@ -37,12 +38,13 @@ use crate::bindings::{Storage, Symbols};
 use crate::code::{Adapter, Code, TRAP};
 
 const FUNCTION_ALIGN: usize = 32;
+const FLOAT_ENVIRONMENT: [&str; 4] = ["fesetround", "fesetenv", "fetestexcept", "feenableexcept"];
 
 static ISA: LazyLock<Result<OwnedTargetIsa>> = LazyLock::new(|| {
     let mut flags = settings::builder();
     for (name, value) in [
         ("opt_level", "none"),
-        ("enable_verifier", if cfg!(debug_assertions) || std::env::var("VERIFY").is_ok() { "true" } else { "false" }),
+        ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
         ("enable_probestack", "true"),
         ("probestack_strategy", "inline"),
         ("unwind_info", "false"),
@@ -95,6 +97,7 @@ impl Backend for Jit<'_> {
             bindings.insert(Symbol::Global(id), data.push_mut(Storage::new(&program.types, global)).address());
         }
         let unit = Unit::new(self, residual, bindings);
+        let observes_floats = self.source.functions.values().any(|it| FLOAT_ENVIRONMENT.contains(&&*it.symbol.name));
 
         let mut text = self.adapter.map_or(Vec::new(), Adapter::stub);
         let mut starts = SecondaryMap::<FunctionId, Option<usize>>::new();
@@ -106,7 +109,9 @@ impl Backend for Jit<'_> {
             }
             context.clear();
             unit.lower(function, &mut context.func, &mut scratch, isa.frontend_config())?;
-            numbering::run(&mut context);
+            context.flowgraph();
+            parameters::remove_trivial(&mut context);
+            numbering::run(&mut context, observes_floats);
             let names = context.func.params.user_named_funcs().clone();
             let compiled = (context.compile(&**isa, &mut ControlPlane::default()))
                 .map_err(|error| format!("Cranelift failed: {:?}", error.inner))?;

@@ -14,6 +14,7 @@ struct Numbering<'a> {
     function: &'a mut Function,
     dominators: &'a DominatorTree,
     loops: &'a LoopAnalysis,
+    observes_floats: bool,
     /// The latest instruction that computes each expression, with the operands by their numbers.
     latest: FxHashMap<(InstructionData, Type), Inst>,
     /// For the result of a cheap instruction, the first value that is equal to it.
@@ -22,14 +23,21 @@ struct Numbering<'a> {
     invariant_in: SecondaryMap<Value, Option<Loop>>,
 }
 
-pub fn run(context: &mut Context) {
-    context.func.dfg.resolve_all_aliases();
-    context.flowgraph();
+/// The flow graph and the dominators must have been computed. If the program `observes_floats`, by their rounding
+/// mode or exception flags, operations on them stay where they are.
+pub fn run(context: &mut Context, observes_floats: bool) {
     context.compute_loop_analysis();
     let Context { func, domtree, loop_analysis, .. } = context;
     let (latest, numbers, invariant_in) = Default::default();
-    let mut numbering =
-        Numbering { function: func, dominators: domtree, loops: loop_analysis, latest, numbers, invariant_in };
+    let mut numbering = Numbering {
+        function: func,
+        dominators: domtree,
+        loops: loop_analysis,
+        observes_floats,
+        latest,
+        numbers,
+        invariant_in,
+    };
     for &block in domtree.cfg_rpo() {
         let mut next = numbering.function.layout.first_inst(block);
         while let Some(instruction) = next {
@@ -45,6 +53,10 @@ impl Numbering<'_> {
         let opcode = graph.insts[instruction].opcode();
         let has_effect = opcode.can_load() || opcode.can_trap() || opcode.is_call() || opcode.other_side_effects();
         let (false, &[result]) = (has_effect, graph.inst_results(instruction)) else { return };
+        let is_float = |&value: &Value| graph.value_type(value).is_float();
+        if self.observes_floats && graph.inst_args(instruction).iter().chain([&result]).any(is_float) {
+            return;
+        }
         let mut expression = graph.insts[instruction];
         for index in 0..graph.inst_args(instruction).len() {
             let operand = graph.resolve_aliases(graph.inst_args(instruction)[index]);

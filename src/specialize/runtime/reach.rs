@@ -172,7 +172,8 @@ fn reference(program: &Program, unit: &TranslationUnit, symbol: Symbol, is_addre
             {
                 return None;
             }
-            unit.functions.contains(&id.as_u32()) && (function.body.is_some() || declared.is_skipped)
+            let is_defined = function.body.is_some() || declared.is_skipped;
+            unit.functions.contains(&id.as_u32()) && is_defined && (is_internal || !function.traits.is_inline)
         }
         Symbol::Global(id) => match (&program.globals[id], program.types.kind(declared.ty)) {
             (Global { kind: GlobalKind::Variable, data, .. }, _) => {
