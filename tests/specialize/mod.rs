@@ -2,6 +2,7 @@
 
 mod limits;
 mod options;
+mod quality;
 mod report;
 mod verify;
 mod world;
@@ -163,4 +164,19 @@ fn the_bytes_are_the_same_on_every_run() {
         scratch.read("residual.c")
     };
     assert_eq!(run(1), run(4));
+}
+
+/// C leaves these undefined, but programs rely on what their compiler and machine do.
+#[test]
+fn what_is_undefined_is_left_to_the_machine() {
+    for source in [
+        "int minus(int x, int y) { return x - y; } int main(void) { return minus(0, -2147483647 - 1) != -2147483647 - 1; }",
+        "static int zero, nothing; int kept __attribute__((used)); int main(void) { kept = zero / nothing; }",
+        "long labs(long); long minus = -1; int main(void) { return labs(minus); } long labs(long x) { return 9; }",
+    ] {
+        let scratch = subject(source);
+        residual(&scratch, "--entry main");
+        let run = |file| scratch.compile_and_run(&["-w", file], &[]);
+        assert_eq!(run("residual.c"), run("subject.c"), "{source}");
+    }
 }

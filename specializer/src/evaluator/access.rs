@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use pefacts_ir::{Access, BitField, Op, TypeId};
+use pefacts_ir::{Access, BitField, Linkage, Op, TypeId};
 
 use super::Evaluator;
 use super::barrier::{Callee, Reach};
+use crate::Origin;
 use crate::datum::Datum;
 use crate::effects::Site;
 use crate::memory::{Cell, Cells, Content, EVERYTHING, Identity, Memory, ObjectId};
@@ -39,6 +40,18 @@ impl Evaluator<'_> {
             }
             false => !memory.has_escaped(object),
         }
+    }
+
+    /// Whether its cells may live in variables until other code has to see them. No reader of the residual looks for
+    /// the stores to a `static` object that never leaves the program.
+    pub(super) fn defers_stores(&self, memory: &Memory, object: ObjectId) -> bool {
+        let is_secluded = |global| {
+            self.program.globals[global].symbol.linkage == Linkage::Internal
+                && !self.statics.distrusts_effects
+                && !self.effects.has_escaped(Origin::Global(global))
+        };
+        self.is_private(memory, object)
+            || matches!(self.objects[object].identity, Identity::Global(global) if is_secluded(global))
     }
 
     /// The object and offset of the `size` bytes at `pointer`, if they are known and lie within a live object.
@@ -77,7 +90,7 @@ impl Evaluator<'_> {
             self.edit_cells(object, |held| held.remove(range));
         } else if self.silent.is_some() {
             self.silent_writers[object] = self.silent;
-        } else if !(self.is_private(&self.memory, object) || is_known && self.statics.is_program_start) {
+        } else if !(self.defers_stores(&self.memory, object) || is_known && self.statics.is_program_start) {
             // Others will look at it anyway, and the store reads best where the source has it.
             self.flush(object, range);
         }

@@ -46,9 +46,12 @@ impl Evaluator<'_> {
         if let Datum::Address(address) = base {
             self.note_heap_record(address, record);
         }
-        self.moved(base, self.types.fields(record)[field as usize].offset() as i64).unwrap_or_else(|| {
+        let offset = self.types.fields(record)[field as usize].offset() as i64;
+        self.moved(base, offset).unwrap_or_else(|| {
             let pointer = self.peek_pointer(base, record);
-            derived(self.out.emit(Op::Member { base: pointer, record, field }, ty), base)
+            let value = self.out.emit(Op::Member { base: pointer, record, field }, ty);
+            self.note_step(value, base, offset > 0);
+            derived(value, base)
         })
     }
 
@@ -92,15 +95,18 @@ impl Evaluator<'_> {
             (pointer, index) = (start, index_constant(self.types, &mut self.out, earlier.wrapping_add(steps)));
         }
         let value = self.out.emit(Op::Offset { base: pointer, element, index }, ty);
-        // Stepping cannot make a null pointer, unless the compiler is told that it wraps.
-        let is_forward = stride > 0 && steps.is_some_and(|steps| steps > 0);
-        if (is_forward || self.is_valid_pointer(base)) && !self.types.target.signed_overflow_wraps {
-            self.out.not_null.insert(value);
-        }
+        self.note_step(value, base, stride > 0 && steps.is_some_and(|steps| steps > 0));
         derived(
             value,
             with_extent(base, |extent| if stride == u64::from(extent.stride) { extent } else { Extent::WHOLE }),
         )
+    }
+
+    /// Stepping cannot make a null pointer, unless the compiler is told that it wraps.
+    fn note_step(&mut self, result: Value, base: Datum, is_forward: bool) {
+        if (is_forward || self.is_valid_pointer(base)) && !self.types.target.signed_overflow_wraps {
+            self.out.not_null.insert(result);
+        }
     }
 
     pub(super) fn difference(&mut self, left: Datum, right: Datum, element: TypeId, ty: TypeId) -> Datum {

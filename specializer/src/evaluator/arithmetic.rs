@@ -43,13 +43,24 @@ impl Evaluator<'_> {
             _ => self.identity(op, scalar, left.0, right.0),
         });
         known.unwrap_or_else(|| {
-            let mut operands = (self.lift(left.0, left.1), self.lift(right.0, right.1));
-            if self.live.is_none() && self.is_surely_undefined(op, left.0, right.0, ty) {
-                // Compilers warn of this between constants, even on a path that never runs.
-                operands.1 = self.out.emit(Op::Opaque(Box::new(hidden(operands.1, right.1))), right.1);
+            let operands = [left, right].map(|(datum, ty)| self.lift(datum, ty));
+            if self.live.is_some() || !self.is_surely_undefined(op, left.0, right.0, ty) {
+                return Datum::Residual(self.out.emit(Op::Binary(op, operands[0], operands[1]), ty));
             }
-            Datum::Residual(self.out.emit(Op::Binary(op, operands.0, operands.1), ty))
+            // Compilers warn of this between constants, even on a path that never runs, and reason from it where
+            // they would have left it to the machine.
+            let (left, right) = (self.hide(operands[0], left.1), self.hide(operands[1], right.1));
+            let result = self.out.emit(Op::Binary(op, left, right), ty);
+            Datum::Residual(self.hide(result, ty))
         })
+    }
+
+    /// `(ty){ value }`, which is not a constant expression.
+    fn hide(&mut self, value: Value, ty: TypeId) -> Value {
+        let text = |text: &str| Piece::Text(text.to_owned());
+        let pieces = vec![text("("), Piece::Type(ty), text("){ "), Piece::Operand(0, ty), text(" }")];
+        let opaque = Opaque { pieces, operands: vec![value], effect: OpaqueEffect::None, is_assembly: false };
+        self.out.emit(Op::Opaque(Box::new(opaque)), ty)
     }
 
     fn is_surely_undefined(&self, op: BinaryOp, left: Datum, right: Datum, ty: TypeId) -> bool {
@@ -177,11 +188,4 @@ impl Evaluator<'_> {
         let value = if target == Scalar::Bool { self.peek(operand, from) } else { self.lift(operand, from) };
         Datum::Residual(self.out.emit(Op::Convert(value), ty))
     }
-}
-
-/// `(ty){ value }`, which is not a constant expression.
-fn hidden(value: Value, ty: TypeId) -> Opaque {
-    let text = |text: &str| Piece::Text(text.to_owned());
-    let pieces = vec![text("("), Piece::Type(ty), text("){ "), Piece::Operand(0, ty), text(" }")];
-    Opaque { pieces, operands: vec![value], effect: OpaqueEffect::None, is_assembly: false }
 }

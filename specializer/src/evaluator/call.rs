@@ -200,6 +200,9 @@ impl<'a> Evaluator<'a> {
             }
         }
         key.retain(|&(part, _)| self.may_key_on(part));
+        // The same cell of several activations counts once.
+        key.sort();
+        key.dedup();
         key
     }
 
@@ -358,12 +361,18 @@ impl<'a> Evaluator<'a> {
 
         self.out.span = span;
         let blocks: Vec<Block> = std::iter::once(block).chain(caller.body.successors(block)).collect();
+        let ty = self.result_type(callee);
+        let stores_key = |&store: &Value| {
+            matches!(*caller.body.op(store), Op::Store { value, .. } if value == site.instruction) && caller.plan.is_key(store)
+        };
+        let is_key_record = self.types.is_aggregate(ty) && caller.body.blocks[block].instructions.iter().any(stores_key);
+        let record = is_key_record.then(|| self.temporary(ty, 1));
         let groups = self.group(returns, span, |this, arrival| {
             let mut key = this.value_key(caller, block, &[site.instruction], &arrival.values);
+            key.extend(record.into_iter().flat_map(|holder| this.record_key(holder, &arrival.values)));
             key.extend(this.cell_key(caller.context, caller.function, &blocks, &arrival.memory));
             key
         });
-        let ty = self.result_type(callee);
         groups.into_iter().map(|group| self.merge_returns(site, group, ty)).collect()
     }
 

@@ -82,6 +82,7 @@ impl<'a> Evaluator<'a> {
             is_keyless: false,
             has_strayed: false,
             splits_left: 0,
+            largest_unrolled: None,
             trace: Default::default(),
             traces: Default::default(),
             additions: Additions::new(program),

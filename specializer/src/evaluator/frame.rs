@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use pefacts_ir::flow::{self, LoopNest};
-use pefacts_ir::{Block, Body, Edge, FunctionId, Op, Piece, Program, Terminator, TypeId, Value};
+use pefacts_ir::{Block, Body, Edge, FunctionId, Linkage, Op, Piece, Program, Terminator, TypeId, Value};
 use rustc_hash::FxBuildHasher;
 
 use super::Evaluator;
@@ -92,12 +92,14 @@ fn immediate_source(body: &Body, block: Block, mut value: Value) -> Option<Value
 
 /// Whether its code depends on having a frame and a copy of its own.
 pub fn must_stay_generic(program: &Program, function: FunctionId) -> bool {
-    let attributes = &program.functions[function].symbol.attributes;
+    let symbol = &program.functions[function].symbol;
     let is_special = |attribute: &String| {
         ["target", "naked", "optimize", "interrupt"].iter().any(|it| attribute.trim_start_matches('_').starts_with(it))
     };
     let needs_frame = |body: &Body| body.instructions().any(|value| needs_own_frame(program, body, value));
-    attributes.iter().any(is_special) || program.functions[function].body.as_ref().is_some_and(needs_frame)
+    // A compiler may put its own code in the place of a call, whatever the program defines under that name.
+    let is_built_in = ["abs", "labs", "llabs", "imaxabs", "fabs", "fabsf", "fabsl"].contains(&symbol.name.as_str());
+    is_built_in && symbol.linkage != Linkage::Internal || symbol.attributes.iter().any(is_special) || program.functions[function].body.as_ref().is_some_and(needs_frame)
 }
 
 fn needs_own_frame(program: &Program, body: &Body, instruction: Value) -> bool {

@@ -197,6 +197,11 @@ impl Evaluator<'_> {
         let is_undefined = |(_, cell): (u64, &Cell)| cell.content == Content::Undefined;
         // A store must not be moved to a path that did not make it, unless no one else can see the object.
         let is_private = self.is_private(&target.memory, object) && !self.objects[object].may_be_null;
+        // A store that both paths still owe can be made after they meet.
+        let is_movable = is_private
+            || self.objects[object].is_persistent
+                && self.defers_stores(&target.memory, object)
+                && [expected, given].iter().all(|cells| cells.has_pending(piece.clone()));
 
         let is_same = match scalar
             .map(|(size, ty)| (ty, [expected, given].map(|it| it.read(offset, size, ty, self.types))))
@@ -205,7 +210,7 @@ impl Evaluator<'_> {
                 let is_partly_undefined =
                     left != Datum::Undefined && expected.overlapping(piece.clone()).any(is_undefined);
                 let is_same = !is_partly_undefined && (left == right || is_private && self.agrees(left, right));
-                if !is_same && is_private {
+                if !is_same && is_movable {
                     widening.blur_cell((object, offset), ty, [left, right]);
                     let is_covered = self.is_parameter_of(target, left) && admits(left, right);
                     if is_covered && target_cell.is_pending && self.is_stored(given, piece.clone()) {

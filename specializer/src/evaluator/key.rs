@@ -66,6 +66,14 @@ impl Evaluator<'_> {
         parts.collect()
     }
 
+    /// The known members of a struct that is being returned, as cells of `holder`.
+    pub(super) fn record_key(&self, holder: ObjectId, result: &[Datum]) -> Key {
+        let &[Datum::Record(snapshot)] = result else { return Key::new() };
+        let cells = self.snapshots[snapshot as usize].cells.iter();
+        let parts = cells.filter_map(|(offset, cell)| Some((KeyPart::Cell(holder, *offset), cell.datum()?)));
+        parts.filter(|&(part, datum)| self.can_be_key(datum) && self.may_key_on(part)).collect()
+    }
+
     pub(super) fn key_at(&self, frame: &Frame, block: Block, arrival: &Arrival) -> Key {
         let mut key = self.value_key(frame, block, &frame.shape.carried[block], &arrival.values);
         key.extend(self.cell_key(frame.context, frame.function, &[block], &arrival.memory));
@@ -143,21 +151,7 @@ impl Evaluator<'_> {
 
     /// Drops for good the parts that take the most values among `keys`, and names them.
     pub(super) fn drop_most_varied<'k>(&mut self, keys: impl IntoIterator<Item = &'k Key>) -> String {
-        let mut seen: BTreeMap<KeyPart, (BTreeSet<Datum>, usize)> = BTreeMap::new();
-        let mut key_count = 0;
-        for key in keys {
-            key_count += 1;
-            for &(part, datum) in key {
-                let (values, uses) = seen.entry(part).or_default();
-                values.insert(datum);
-                *uses += 1;
-            }
-        }
-        // To be unknown is a value too.
-        let variety = |(values, uses): &(BTreeSet<Datum>, usize)| values.len() + usize::from(*uses < key_count);
-        let most = seen.values().map(variety).max().unwrap_or(0);
-        let dropped = seen.iter().filter(|(_, values)| variety(values) * 4 > most * 3).map(|(&part, _)| part);
-        let dropped: Vec<KeyPart> = dropped.collect();
+        let dropped = most_varied(&varieties(keys));
         self.lessons.dropped_keys.extend(&dropped);
         self.describe_parts(dropped)
     }
@@ -173,4 +167,24 @@ impl Evaluator<'_> {
         let names: Vec<String> = names.into_iter().take(MOST_NAMES).collect();
         if names.is_empty() { "an intermediate result".to_owned() } else { names.join(", ") }
     }
+}
+
+/// How many values each part takes among `keys`. To be unknown is a value too.
+pub fn varieties<'k>(keys: impl IntoIterator<Item = &'k Key>) -> BTreeMap<KeyPart, usize> {
+    let mut seen: BTreeMap<KeyPart, (BTreeSet<Datum>, usize)> = BTreeMap::new();
+    let mut key_count = 0;
+    for key in keys {
+        key_count += 1;
+        for &(part, datum) in key {
+            let (values, uses) = seen.entry(part).or_default();
+            values.insert(datum);
+            *uses += 1;
+        }
+    }
+    seen.into_iter().map(|(part, (values, uses))| (part, values.len() + usize::from(uses < key_count))).collect()
+}
+
+pub fn most_varied(varieties: &BTreeMap<KeyPart, usize>) -> Vec<KeyPart> {
+    let most = varieties.values().copied().max().unwrap_or(0);
+    varieties.iter().filter(|&(_, variety)| variety * 4 > most * 3).map(|(&part, _)| part).collect()
 }

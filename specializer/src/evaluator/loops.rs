@@ -6,12 +6,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use pefacts_ir::{Block, Diagnostic, Terminator};
+use pefacts_ir::{Block, Diagnostic, Span, Terminator};
 
 use super::Evaluator;
 use super::frame::{Arrival, Frame, Waiting, extend_name};
 use super::join::{Carried, Join};
-use super::key::{Key, KeyPart};
+use super::key::{Key, KeyPart, most_varied, varieties};
 use super::recovery::Recovery;
 use super::runaway::{CopyReport, Runaways};
 use crate::Keying;
@@ -24,6 +24,9 @@ const MOST_ATTEMPTS: usize = 40;
 const FEW_COPIES: usize = 32;
 const SIZE_OF_FEW_COPIES: usize = 2000;
 
+/// What is less than this many times smaller than a whole can be blamed for the size of the whole.
+const TELLING_RATIO: usize = 8;
+
 /// What is needed to evaluate something again.
 pub struct Checkpoint {
     marks: Vec<Mark>,
@@ -35,14 +38,21 @@ pub struct Checkpoint {
     contexts: usize,
 }
 
+/// A loop that has been unrolled, as a candidate for blame if the loop around it grows too large.
+pub struct Unrolled {
+    size: usize,
+    span: Span,
+    parts: Vec<KeyPart>,
+}
+
 enum Attempt {
-    Settled,
+    Settled(Vec<Key>),
     /// A copy had assumed too much.
     Widened(Vec<Key>),
-    OverBudget(Vec<Key>),
+    /// These parts of the key of the loop at this place took too many values.
+    OverBudget(Vec<KeyPart>, Span),
     /// These parts of the key were not worth as many copies as they asked for.
     NotWorthIt(Vec<KeyPart>),
-    Runaway(Vec<KeyPart>),
 }
 
 /// The state of one attempt at a loop.
@@ -92,24 +102,29 @@ impl<'a> Evaluator<'a> {
 
         let checkpoint = self.checkpoint(entries.at.values().flatten().map(|arrival| arrival.block));
         let (place, most_reads) = (frame.place, std::mem::replace(&mut self.most_reads, usize::MAX));
+        let earlier = self.largest_unrolled.take();
         for attempt in 1.. {
-            frame.waiting = entries.clone();
+            (frame.waiting, self.largest_unrolled) = (entries.clone(), None);
             let outcome = self.attempt_loop(frame, header, positions.clone());
             frame.place = place;
             match outcome {
-                Attempt::Settled => break,
+                Attempt::Settled(keys) => {
+                    let (size, span) = (self.out.size - checkpoint.size, frame.body.blocks[header].span);
+                    let own = (keys.len() > 1).then(|| Unrolled { size, span, parts: most_varied(&varieties(&keys)) });
+                    let candidates = [earlier, self.largest_unrolled.take(), own];
+                    self.largest_unrolled = candidates.into_iter().flatten().max_by_key(|it| it.size);
+                    break;
+                }
                 Attempt::Widened(_) if attempt < MOST_ATTEMPTS => {}
                 Attempt::Widened(keys) => {
                     self.lessons.dropped_keys.extend(keys.iter().flatten().map(|&(part, _)| part))
                 }
                 Attempt::NotWorthIt(parts) => self.lessons.dropped_keys.extend(parts),
-                Attempt::OverBudget(keys) => {
-                    let names = self.drop_most_varied(&keys);
-                    self.report_not_unrolled(frame, header, &names);
-                }
-                Attempt::Runaway(parts) => {
+                Attempt::OverBudget(parts, span) => {
                     self.lessons.dropped_keys.extend(&parts);
-                    self.report_not_unrolled(frame, header, &self.describe_parts(parts));
+                    let names = self.describe_parts(parts);
+                    let message = format!("this loop is not unrolled for {names}, which took too many values");
+                    self.lessons.note(Diagnostic::note(message).at(span));
                 }
             }
             self.roll_back(&checkpoint);
@@ -190,10 +205,11 @@ impl<'a> Evaluator<'a> {
             let mut runaways = unrolling.runaways.note(&key, report);
             runaways.retain(|part| strong.contains(part) && !self.is_forced_key(*part));
             if !runaways.is_empty() {
-                return Attempt::Runaway(runaways);
+                return Attempt::OverBudget(runaways, frame.body.blocks[header].span);
             }
         }
-        if unrolling.is_widened { Attempt::Widened(unrolling.copies.into_keys().collect()) } else { Attempt::Settled }
+        let keys = unrolling.copies.into_keys().collect();
+        if unrolling.is_widened { Attempt::Widened(keys) } else { Attempt::Settled(keys) }
     }
 
     fn run_copy(&mut self, frame: &mut Frame<'a>, header: Block, key: &Key, start: Arrival, body: Range<usize>) {
@@ -247,7 +263,7 @@ impl<'a> Evaluator<'a> {
         let (copies, budgets) = (&unrolling.copies, self.request.budgets);
         let size = if copies.len() > 1 { self.out.size - unrolling.size_before } else { 0 };
         if size > budgets.loop_size || copies.len() >= budgets.loop_copies {
-            return Some(Attempt::OverBudget(copies.keys().chain([key]).cloned().collect()));
+            return Some(self.blame(unrolling, key, size, frame.body.blocks[header].span));
         } else if copies.len() <= FEW_COPIES && size <= SIZE_OF_FEW_COPIES {
             return None;
         }
@@ -256,13 +272,25 @@ impl<'a> Evaluator<'a> {
         (!weak.is_empty()).then_some(Attempt::NotWorthIt(weak))
     }
 
-    fn is_forced_key(&self, part: KeyPart) -> bool {
-        matches!(part, KeyPart::Variable(function, it) if self.request.key_variables.contains(&(function, it)))
+    /// What to give up for a loop that is over its budget with `size` instructions, and asks for a copy for `key`.
+    fn blame(&self, unrolling: &Unrolling, key: &Key, size: usize, span: Span) -> Attempt {
+        if let Some(inner) = &self.largest_unrolled
+            && inner.size * TELLING_RATIO > size
+            && inner.parts.iter().any(|part| !self.lessons.dropped_keys.contains(part))
+        {
+            return Attempt::OverBudget(inner.parts.clone(), inner.span);
+        }
+        let varieties = varieties(unrolling.copies.keys().chain([key]));
+        // If no part explains the copies by itself, they are a product, as of a program counter and its callers'.
+        let is_product = varieties.values().all(|variety| variety * TELLING_RATIO < unrolling.copies.len());
+        let guide = unrolling.runaways.best_guide();
+        let factors = varieties.iter().filter(|&(&part, &variety)| is_product && variety > 1 && Some(part) != guide);
+        let factors: Vec<KeyPart> = factors.map(|(&part, _)| part).collect();
+        Attempt::OverBudget(if factors.is_empty() { most_varied(&varieties) } else { factors }, span)
     }
 
-    fn report_not_unrolled(&mut self, frame: &Frame, header: Block, names: &str) {
-        let message = format!("this loop is not unrolled for {names}, which took too many values");
-        self.lessons.note(Diagnostic::note(message).at(frame.body.blocks[header].span));
+    fn is_forced_key(&self, part: KeyPart) -> bool {
+        matches!(part, KeyPart::Variable(function, it) if self.request.key_variables.contains(&(function, it)))
     }
 
     /// The variables that a loop changes, or else those that it tests.

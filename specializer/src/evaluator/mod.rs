@@ -105,6 +105,8 @@ struct Evaluator<'a> {
     /// The current copy of a loop has read beyond the end of static data, so it is on a path that never runs.
     has_strayed: bool,
     splits_left: u32,
+    /// Within the innermost loop that is being evaluated.
+    largest_unrolled: Option<loops::Unrolled>,
     trace: Trace,
 
     // The current pass.

@@ -44,15 +44,35 @@ impl Saved {
 }
 
 impl<'a> Evaluator<'a> {
-    /// Notes that the source stores `value`.
-    pub(super) fn note_saved(&mut self, frame: &Frame, value: Value, datum: Datum) {
-        let part = match datum {
-            _ if self.silent.is_some() || !self.strategy.recovers_keys() => return,
-            Datum::Address(address) if self.objects[address.object].is_persistent => None,
-            Datum::Bits(_) if let Some(part) = self.key_behind(frame, value) => Some(part),
-            _ => return,
-        };
-        self.saved.insert(Saved { datum, part });
+    /// Notes that the source stores `value` at `pointer`. To update the key itself is not to save it.
+    pub(super) fn note_saved(&mut self, frame: &Frame, store: Value, pointer: Datum, value: Value, datum: Datum) {
+        if self.silent.is_some() || !self.strategy.recovers_keys() {
+            return;
+        }
+        let key_cell = self.locate(pointer, 0).filter(|_| frame.plan.is_key(store));
+        match datum {
+            Datum::Address(_) if key_cell.is_none() => self.note_saved_address(datum),
+            Datum::Bits(_) => {
+                let own = key_cell.map(|(object, offset)| KeyPart::Cell(object, offset));
+                let part = self.key_behind(frame, value).filter(|&part| Some(part) != own);
+                self.saved.extend(part.map(|part| Saved { datum, part: Some(part) }));
+            }
+            _ => {}
+        }
+    }
+
+    /// Notes that the source copies a struct, such as the frame of a guest's call.
+    pub(super) fn note_saved_record(&mut self, to: Datum, from: Datum, ty: TypeId) {
+        if self.silent.is_none() && self.strategy.recovers_keys() && !to.is_known() {
+            let (cells, _) = self.known_cells(from, self.types.size(ty).unwrap_or(0));
+            cells.iter().filter_map(|(_, cell)| cell.datum()).for_each(|datum| self.note_saved_address(datum));
+        }
+    }
+
+    fn note_saved_address(&mut self, datum: Datum) {
+        if datum.address().is_some_and(|address| self.objects[address.object].is_persistent) {
+            self.saved.insert(Saved { datum, part: None });
+        }
     }
 
     /// The part of the key that `value` is a fixed distance from.

@@ -21,6 +21,8 @@ pub struct Runaways {
     cells_read: FxHashSet<(ObjectId, u64)>,
     values: FxHashSet<(KeyPart, Datum)>,
     costs: BTreeMap<KeyPart, u32>,
+    /// How many of each part's values led to static data that had not been read.
+    finds: BTreeMap<KeyPart, u32>,
 }
 
 /// What evaluating one copy of the loop's body did.
@@ -31,12 +33,18 @@ pub struct CopyReport<'r> {
 }
 
 impl Runaways {
+    /// The part that is most like a program counter.
+    pub fn best_guide(&self) -> Option<KeyPart> {
+        self.finds.iter().max_by_key(|&(_, finds)| finds).map(|(&part, _)| part)
+    }
+
     /// Returns the parts of `key` that have cost too much.
     pub fn note(&mut self, key: &Key, copy: CopyReport) -> Vec<KeyPart> {
         let known = self.cells_read.len();
         self.cells_read.extend(copy.reads);
+        let has_found = self.cells_read.len() > known;
         let cost = match copy {
-            _ if self.cells_read.len() > known => 0,
+            _ if has_found => 0,
             CopyReport { has_branch: true, has_exit: true, .. } => COST_WITH_EXIT,
             CopyReport { has_branch: true, .. } => COST_WITH_BRANCH,
             _ => 0,
@@ -44,6 +52,7 @@ impl Runaways {
         for &(part, datum) in key {
             if self.values.insert((part, datum)) {
                 *self.costs.entry(part).or_default() += cost;
+                *self.finds.entry(part).or_default() += u32::from(has_found);
             }
         }
         self.costs.iter().filter(|&(_, &cost)| cost > MOST_COST).map(|(&part, _)| part).collect()

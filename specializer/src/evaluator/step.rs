@@ -55,9 +55,7 @@ impl<'a> Evaluator<'a> {
             Op::Load { address, access } => self.load(site, get(address), ty, access),
             Op::Store { address, value, access } => {
                 let (pointer, (datum, ty)) = (get(address), typed(value));
-                if !frame.plan.is_key(instruction) || !matches!(pointer, Datum::Address(_)) {
-                    self.note_saved(frame, value, datum);
-                }
+                self.note_saved(frame, instruction, pointer, value, datum);
                 match self.types.is_aggregate(ty) {
                     true => self.store_record(site, pointer, datum, ty, access),
                     false => self.store(site, pointer, datum, ty, access),
@@ -65,8 +63,9 @@ impl<'a> Evaluator<'a> {
                 return self.stored(frame, instruction, pointer, ty);
             }
             Op::Copy { to, from, ty, is_volatile } => {
-                let to = get(to);
-                self.copy(site, to, get(from), ty, is_volatile);
+                let (to, from) = (get(to), get(from));
+                self.note_saved_record(to, from, ty);
+                self.copy(site, to, from, ty, is_volatile);
                 return self.stored(frame, instruction, to, ty);
             }
             Op::Clear { to, ty } => {
