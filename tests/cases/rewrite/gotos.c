@@ -170,6 +170,15 @@ end:
     say(3);
 }
 
+static void variable_length(int x)
+{
+again:;
+    int list[x + 1];
+    list[x] = x;
+    if (x-- > 1) goto again;
+    say(list[x + 1] + sizeof list);
+}
+
 static void overlapping_loops(int x)
 {
     for (int i = 0; i < 3; i++) {
@@ -186,7 +195,7 @@ int main(void)
 {
     void (*all[])(int) = {plain_skip, plain_cleanup, plain_repeat, plain_loop_exits, plain_declarations,
                           into_everything, hidden_jumps, keeps_value, configured, initializers, into_declaring_loop,
-                          split_statements, overlapping_loops};
+                          split_statements, variable_length, overlapping_loops};
     for (unsigned function = 0; function < sizeof all / sizeof *all; function++, puts(""))
         for (int x = 0; x < 4; x++)
             all[function](x);

@@ -25,6 +25,8 @@ pub(super) struct Declaration<'a> {
     pub is_automatic: bool,
     /// Whether something other than a name can tell when its objects end.
     pub has_lifetime: bool,
+    /// Whether a jump back to before it ends its objects, as it does an array of variable length.
+    pub ends_at_jump_back: bool,
     /// Whether running it on the way into its block cannot be noticed.
     pub is_harmless: bool,
     /// If it can stand earlier in its block: its text there, and the assignments that stay behind.
@@ -164,6 +166,9 @@ impl<'a> Declarations<'a> {
             last_mention: mentions().map(|it| it.offset).max().unwrap_or(0),
             is_automatic: !locals.is_empty(),
             has_lifetime: keeps_literal || locals.iter().any(is_reachable),
+            ends_at_jump_back: !keeps_literal
+                && locals.iter().any(|local| local.is_dynamic)
+                && locals.iter().all(|local| local.is_dynamic || !is_reachable(local)),
             is_harmless: is_single && self.is_harmless(node),
             moved: if is_single && !hides_outer && !keeps_literal { self.moved(node, &text) } else { None },
             text,

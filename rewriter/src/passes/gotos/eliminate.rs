@@ -368,6 +368,9 @@ impl Eliminator<'_> {
     fn backwards(&mut self, body: &mut Body) -> Done {
         let (target, is_direct) = self.target(body);
         let Some(last) = body.items.iter().rposition(|item| self.has_goto(item)) else { return Ok(()) };
+        // Such a declaration cannot move, so the loop takes all of its scope.
+        let is_fixed = |item: &Item| matches!(&item.node, Node::Declaration(it) if it.ends_at_jump_back);
+        let last = if body.items[target..last].iter().any(is_fixed) { body.items.len() - 1 } else { last };
         let foreign = jumps(&body.items[target..=last]);
         let is_alone =
             is_direct && foreign == Jumps::default() && !body.items[target..last].iter().any(|it| self.has_goto(it));
@@ -382,7 +385,8 @@ impl Eliminator<'_> {
         }
         let (index, mut inner) = self.take(body, target..last + 1, true)?;
         let new = if foreign == Jumps::default() {
-            match inner.items.last_mut().filter(|item| matches!(item.node, Node::Goto(..))) {
+            match inner.items.last_mut().filter(|item| matches!(item.node, Node::Goto(label, _) if label == self.label))
+            {
                 Some(goto) => goto.node = self.set_flag(!is_direct),
                 None => inner.items.push(Item::on_new_line(jump("", BREAK))),
             }

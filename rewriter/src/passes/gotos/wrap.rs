@@ -18,21 +18,26 @@ pub(super) struct Wrapping {
 /// What a new block would change for the declarations in it.
 struct Scope {
     last_offset: usize,
-    ends_early: bool,
+    is_followed: bool,
+    is_loop: bool,
 }
 
 impl Scope {
+    fn ends_early(&self) -> bool {
+        self.is_followed || self.is_loop
+    }
+
     /// `precedes_entrance`: a jump may leave the block and come back in after the declaration, and expect its value.
     fn disturbs(&self, declaration: &Declaration, precedes_entrance: bool) -> bool {
         declaration.last_mention >= self.last_offset
-            || declaration.has_lifetime && self.ends_early
+            || declaration.has_lifetime && (self.is_followed || self.is_loop && !declaration.ends_at_jump_back)
             || declaration.is_automatic && precedes_entrance
     }
 
     /// Whether it disturbs something that cannot move.
     fn is_blocked_by(&self, item: &Item, precedes_entrance: bool) -> bool {
         match &item.node {
-            Node::Plain(_, traits) => traits.needs_its_block && self.ends_early,
+            Node::Plain(_, traits) => traits.needs_its_block && self.ends_early(),
             Node::Compound(compound) if compound.shape == Shape::Conditional => {
                 compound.bodies[0].items.iter().any(|inner| match &inner.node {
                     Node::Declaration(declaration) => self.disturbs(declaration, precedes_entrance),
@@ -50,7 +55,7 @@ impl<'a> Body<'a> {
         let is_followed = self.is_transparent || self.items[range.end..].iter().any(|item| !item.is_passive());
         let mut items: Vec<Item<'a>> = self.items.drain(range.clone()).collect();
         let last_offset = items.iter().map(Item::last_offset).max().unwrap_or(0);
-        let scope = Scope { last_offset, ends_early: is_followed || wrapping.is_loop };
+        let scope = Scope { last_offset, is_followed, is_loop: wrapping.is_loop };
         let last_entrance = items.iter().rposition(Item::has_entrance).filter(|_| wrapping.may_repeat);
         let (mut hoisted, mut moves_types) = (Vec::new(), false);
         for (index, item) in items.iter_mut().enumerate().rev() {
