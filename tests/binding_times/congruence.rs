@@ -72,7 +72,7 @@ fn tables_that_are_incomplete_or_for_another_request_are_refused() {
     };
     assert!(message(|_| (), &["--entry", "f", "--static", "d"]).contains("`--static s`, not with `--static d`"));
     assert!(message(|tables| tables.context_calls.clear(), &OPTIONS).contains("has no context for its callee"));
-    assert!(message(|tables| drop(tables.actions.remove(0)), &OPTIONS).contains("has no action"));
+    assert!(message(|tables| _ = tables.actions.remove(0), &OPTIONS).contains("has no action"));
     assert!(message(|tables| tables.contexts.clear(), &OPTIONS).contains("is not the entry"));
     assert!(message(|tables| tables.premises[0].name = "h0".into(), &OPTIONS).contains("another program"));
 }
