@@ -158,6 +158,27 @@ fn callbacks_exit_handlers_and_long_jumps_count() {
 }
 
 #[test]
+fn output_runs_the_functions_of_a_custom_stream() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "stream.c",
+        "#define _GNU_SOURCE
+        #include <stdio.h>
+        static int count;
+        static ssize_t put(void *cookie, const char *bytes, size_t size) { return count += size, size; }
+        static void send(FILE *stream) { fputs(\"ab\", stream), fflush(stream); }
+        int main(void) {
+            FILE *stream = fopencookie(0, \"w\", (cookie_io_functions_t){ .write = put });
+            return count = 1, send(stream), count;
+        }",
+    );
+    scratch.pefacts(&["analyze", "stream.c", "-o", "out"]).success();
+    assert!(scratch.read("out/effects.tsv").contains("send\twrites\tcount\n"));
+    scratch.pefacts(&["specialize", "stream.c", "--entry", "main", "-o", "residual.c"]).success();
+    assert_eq!(scratch.compile_and_run(&["residual.c"], &[]).status, Some(3));
+}
+
+#[test]
 fn unknown_code_writes_what_has_escaped_and_what_its_callbacks_write() {
     let analyzed = analyze(
         "void unknown(void *);

@@ -57,7 +57,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let appendix = (!statics.is_empty()).then(|| Appendix { unit_defining: entry.to_owned(), statics });
     let program = input::load(&pefacts_frontend::Options { appendix, ..input.options() })?;
 
-    let text = specialize(&program, &library, entry, &options, output.as_deref())
+    let text = specialize(&program, &library.within(&program), entry, &options, output.as_deref())
         .map_err(|error| error.into_failure((*program.sources).clone()))?;
     output::write(output.as_deref(), text.as_bytes())
 }

@@ -21,6 +21,7 @@ struct Function<'a> {
 
 /// Every relation comes out sorted.
 pub fn extract(program: &ir::Program, library: &Library) -> Facts {
+    let library = &*library.within(program);
     let functions = users_functions(program);
     let mut facts = Facts::default();
     let numbers = TypeNumbers::new(program, &functions, &mut facts);

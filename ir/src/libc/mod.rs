@@ -2,6 +2,7 @@
 
 mod clause;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
@@ -9,7 +10,7 @@ use std::sync::{Arc, LazyLock};
 pub use clause::{Action, Atom, Clause, Term};
 use rustc_hash::FxHashMap;
 
-use crate::{Function, Name};
+use crate::{Function, Name, Program};
 
 /// All that a function does. Without a clause, its result depends on its arguments alone and holds no address.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -78,6 +79,17 @@ impl Library {
     pub fn get(&self, name: &str) -> Option<&Behaviour> {
         let without_builtin = name.strip_prefix("__builtin_").unwrap_or(name);
         [name, without_builtin, plain_name(name)].into_iter().find_map(|name| self.functions.get(name))
+    }
+
+    /// The entries that hold in this program. Once it makes a stream of its own functions, any input or output may run
+    /// them, and so counts as unknown code.
+    pub fn within(&self, program: &Program) -> Cow<'_, Library> {
+        let makes_stream = |function: &Function| matches!(&*function.symbol.name, "fopencookie" | "funopen");
+        let mut library = Cow::Borrowed(self);
+        if program.functions.values().any(makes_stream) {
+            library.to_mut().functions.retain(|_, it| !it.has(Action::Input) && !it.has(Action::Output));
+        }
+        library
     }
 
     /// `None` for a function of the program's own, and for unknown code.
