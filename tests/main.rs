@@ -13,6 +13,7 @@ mod inputs;
 mod points_to;
 mod print;
 mod rewrite;
+mod runtime;
 mod side_effects;
 mod specialize;
 mod support;

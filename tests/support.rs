@@ -70,6 +70,8 @@ impl Scratch {
 
     pub fn run(&self, program: impl AsRef<OsStr>, arguments: &[&str]) -> Outcome {
         let mut command = Command::new(program);
+        // Cargo's search path may lead to a run-time library of an earlier build.
+        command.env_remove("LD_LIBRARY_PATH");
         let output =
             command.args(arguments).current_dir(&self.0).env_remove("CC").stdin(Stdio::null()).output().unwrap();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();

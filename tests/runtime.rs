@@ -1,0 +1,167 @@
+//! `pefacts specialize --runtime`. A version must do what the generic code does, under both back ends.
+#![cfg(all(target_arch = "x86_64", target_os = "linux"))]
+
+use std::fs;
+
+use crate::generator;
+use crate::support::{Scratch, entries, repository};
+
+const BACKENDS: [&str; 2] = ["jit", "cc"];
+
+/// Writes `specializer.c` and `specializer.h`.
+#[track_caller]
+fn generate(scratch: &Scratch, inputs_and_options: &[&str], backend: &str) {
+    let command = ["specialize", "--runtime", "--backend", backend, "-o", "specializer.c", "--header", "specializer.h"];
+    scratch.pefacts(&[&command, inputs_and_options].concat()).success();
+}
+
+/// Makes `program`.
+#[track_caller]
+fn link(scratch: &Scratch, files_and_flags: &[&str]) {
+    let library = shlex::split(&scratch.pefacts(&["link-flags"]).success()).unwrap();
+    let library = Vec::from_iter(library.iter().map(String::as_str));
+    scratch.run("cc", &[files_and_flags, &["-I.", "-pthread", "-o", "program"], &library].concat()).success();
+}
+
+fn options_of(case: &str) -> Vec<String> {
+    let source = fs::read_to_string(case).unwrap();
+    shlex::split(source.lines().next().unwrap().strip_prefix("// options:").unwrap()).unwrap()
+}
+
+/// A program of `tests/cases/runtime/lifetime`, linked with a specializer of one function of the subject there.
+fn lifetime(driver: &str, options: &[&str], backend: &str, flags: &[&str]) -> Scratch {
+    let (scratch, path) = (Scratch::new(), |name| repository(&format!("tests/cases/runtime/lifetime/{name}")));
+    generate(&scratch, &[&[path("subject.c").as_str()], options].concat(), backend);
+    link(&scratch, &[&["specializer.c", &path(driver), "-Wall", "-Wextra", "-Werror"], flags].concat());
+    scratch
+}
+
+const HASH: [&str; 2] = ["--entry=hash", "--static=key"];
+
+#[test]
+fn versions_agree_with_the_generic_code() {
+    for case in entries("tests/cases/runtime").iter().filter(|path| path.ends_with(".c")) {
+        for backend in BACKENDS {
+            let (scratch, options) = (Scratch::new(), options_of(case));
+            generate(&scratch, &Vec::from_iter(options.iter().chain([case]).map(String::as_str)), backend);
+            link(
+                &scratch,
+                &[
+                    "specializer.c",
+                    "-DDRIVER",
+                    "-O2",
+                    "-Wall",
+                    "-Werror",
+                    &format!("-DIS_JIT={}", u8::from(backend == "jit")),
+                ],
+            );
+            let outcome = scratch.run("./program", &[]);
+            assert_eq!(outcome.status, Some(0), "{case} with {backend}: {}", outcome.stderr);
+        }
+    }
+}
+
+#[test]
+fn random_programs_behave_the_same_as_machine_code() {
+    const DRIVER: &str = "#include \"driver.h\"\nint main(void) { return SPECIALIZE(start, 0)(); }";
+    let (scratch, cases) = (Scratch::new(), format!("-I{}", repository("tests/cases/runtime")));
+    scratch.write("driver.c", DRIVER);
+    for seed in 0..12 {
+        let source = generator::program(seed).source;
+        scratch.write("original.c", &source);
+        scratch.write("subject.c", source.replace("int main(void)", "int start(int unused)"));
+        let expected = scratch.compile_and_run(&["original.c", "-w"], &[]).success();
+        generate(&scratch, &["subject.c", "--entry=start", "--static=unused"], "jit");
+        link(&scratch, &["specializer.c", "driver.c", "-w", &cases]);
+        assert_eq!(scratch.run("./program", &[]).success(), expected, "seed {seed}");
+    }
+}
+
+#[test]
+fn memory_stays_flat_and_threads_get_right_results() {
+    let scratch = lifetime("rounds.c", &HASH, "jit", &[]);
+    scratch.run("./program", &["4000", "1"]).success();
+    scratch.run("./program", &["300", "4"]).success();
+    lifetime("rounds.c", &HASH, "cc", &[]).run("./program", &["2", "4"]).success();
+}
+
+#[test]
+fn versions_are_released_cached_and_never_writable() {
+    for backend in BACKENDS {
+        lifetime("cache.c", &HASH, backend, &[]).run("./program", &[]).success();
+    }
+}
+
+#[test]
+fn the_compiler_leaves_no_files_and_its_failure_gives_the_generic_code() {
+    let scratch = lifetime("why.c", &HASH, "cc", &["-DENTRY=hash", "-DVALUE=\"a\""]);
+    fs::create_dir(scratch.path("temporary")).unwrap();
+    let run = |setting| scratch.run("env", &["TMPDIR=temporary", setting, "./program"]).success();
+    assert_eq!(run("PEFACTS_CC="), "134 specialized\n");
+    assert!(run("PEFACTS_CC=false").starts_with("134 generic: `false` failed"));
+    assert!(run("PEFACTS_CC=./absent").starts_with("134 generic: cannot run `./absent`"));
+    assert!(run("TMPDIR=absent").starts_with("134 generic: cannot write a temporary file"));
+    assert_eq!(fs::read_dir(scratch.path("temporary")).unwrap().count(), 0);
+}
+
+#[test]
+fn the_jit_needs_no_compiler() {
+    let scratch = lifetime("why.c", &HASH, "jit", &["-DENTRY=hash", "-DVALUE=\"a\""]);
+    assert_eq!(scratch.run("env", &["PATH=", "./program"]).success(), "134 specialized\n");
+}
+
+#[test]
+fn an_entry_that_cannot_be_specialized_still_runs_and_says_why() {
+    let scratch = lifetime("why.c", &["--entry=leap", "--static=n"], "jit", &["-DENTRY=leap", "-DVALUE=6"]);
+    let printed = scratch.run("./program", &[]).success();
+    assert!(printed.starts_with("42 ") && printed.contains("generic") && printed.contains("setjmp"), "{printed}");
+}
+
+#[test]
+fn the_source_of_a_version_is_a_program_of_its_own() {
+    let (scratch, path) = (Scratch::new(), repository("tests/cases/runtime/lifetime/subject.c"));
+    generate(&scratch, &[&[path.as_str()], &HASH[..]].concat(), "jit");
+    scratch.write("compiler.c", "#include \"specializer.h\"\n#include <stdio.h>\nint main(int n, char **words) { puts(rts_hash_source(words[1])); }");
+    link(&scratch, &["specializer.c", "compiler.c"]);
+    scratch.write("residual.c", scratch.run("./program", &["a"]).success());
+    scratch.write("main.c", "unsigned hash_spec(unsigned);\nint main(void) { return hash_spec(7); }");
+    assert_eq!(scratch.compile_and_run(&["residual.c", "main.c", "-Wall", "-Werror"], &[]).status, Some(134));
+}
+
+#[test]
+fn statics_of_other_files_are_shared_with_the_program() {
+    let scratch = Scratch::new();
+    scratch.write("one.c", "int next(int);\nint f(int n, int x) { while (n--) x += next(n); return x; }");
+    scratch.write(
+        "two.c",
+        "static int count;\nint next(int step) { static int calls; return (count += step) + ++calls; }",
+    );
+    scratch.write(
+        "main.c",
+        "#include \"specializer.h\"\nint next(int);
+         int main(void) { rts_f_fn version = rts_f(2); next(10); int x = version(1); return x + next(0); }",
+    );
+    for backend in BACKENDS {
+        generate(&scratch, &["one.c", "two.c", "--entry=f", "--static=n"], backend);
+        link(&scratch, &["specializer.c", "two.c", "main.c"]);
+        assert_eq!(scratch.run("./program", &[]).status, Some(1 + 13 + 14 + 15));
+    }
+}
+
+#[test]
+fn what_has_no_meaning_at_run_time_is_refused() {
+    let scratch = Scratch::new();
+    scratch.write("a.c", "int f(int n, int x) { return n * x; }\nint g(int n, ...) { return n; }");
+    let refuse = |options: &[&str]| scratch.pefacts(&[&["specialize", "a.c", "--runtime"], options].concat()).refusal();
+    assert!(refuse(&["--entry=f", "--static=n=3"]).contains("write `--static n`"));
+    assert!(refuse(&["--entry=f"]).contains("nothing is static"));
+    assert!(refuse(&["--entry=g", "--static=n"]).contains("variadic"));
+    assert!(refuse(&["--entry=f", "--static=n", "-o", "a.c"]).contains("is an input"));
+}
+
+#[test]
+fn link_flags_says_how_to_get_a_missing_library() {
+    let message =
+        Scratch::new().run("env", &["PEFACTS_RUNTIME=.", env!("CARGO_BIN_EXE_pefacts"), "link-flags"]).refusal();
+    assert!(message.contains("cargo build --release --locked -p pefacts-runtime"), "{message}");
+}
