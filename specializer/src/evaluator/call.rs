@@ -363,9 +363,11 @@ impl<'a> Evaluator<'a> {
         let blocks: Vec<Block> = std::iter::once(block).chain(caller.body.successors(block)).collect();
         let ty = self.result_type(callee);
         let stores_key = |&store: &Value| {
-            matches!(*caller.body.op(store), Op::Store { value, .. } if value == site.instruction) && caller.plan.is_key(store)
+            matches!(*caller.body.op(store), Op::Store { value, .. } if value == site.instruction)
+                && caller.plan.is_key(store)
         };
-        let is_key_record = self.types.is_aggregate(ty) && caller.body.blocks[block].instructions.iter().any(stores_key);
+        let is_key_record =
+            self.types.is_aggregate(ty) && caller.body.blocks[block].instructions.iter().any(stores_key);
         let record = is_key_record.then(|| self.temporary(ty, 1));
         let groups = self.group(returns, span, |this, arrival| {
             let mut key = this.value_key(caller, block, &[site.instruction], &arrival.values);

@@ -99,7 +99,9 @@ pub fn must_stay_generic(program: &Program, function: FunctionId) -> bool {
     let needs_frame = |body: &Body| body.instructions().any(|value| needs_own_frame(program, body, value));
     // A compiler may put its own code in the place of a call, whatever the program defines under that name.
     let is_built_in = ["abs", "labs", "llabs", "imaxabs", "fabs", "fabsf", "fabsl"].contains(&symbol.name.as_str());
-    is_built_in && symbol.linkage != Linkage::Internal || symbol.attributes.iter().any(is_special) || program.functions[function].body.as_ref().is_some_and(needs_frame)
+    is_built_in && symbol.linkage != Linkage::Internal
+        || symbol.attributes.iter().any(is_special)
+        || program.functions[function].body.as_ref().is_some_and(needs_frame)
 }
 
 fn needs_own_frame(program: &Program, body: &Body, instruction: Value) -> bool {
