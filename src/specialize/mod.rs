@@ -97,7 +97,7 @@ fn specialize(
     let job = Job { program, library, effects: &effects, request: &request, strategy: &*strategy, process: None };
     let residual = pefacts_specializer::specialize(&job)?;
     pefacts_ir::verify(&residual.program)?;
-    residual.notes.iter().for_each(|note| diagnostics::show(note, &program.sources));
+    show_notes(&residual.notes, program);
     let text = CBackend { header: header::text(&job, options, &residual) }.generate(&residual);
     // Also if a check fails, since they tell why.
     write_reports(program, &residual, &text, options)?;
@@ -112,6 +112,13 @@ fn specialize(
         diagnostics::show(&verify::verify(&job, &residual, &text, options)?, &program.sources);
     }
     Ok(text)
+}
+
+fn show_notes(notes: &[Diagnostic], program: &Program) {
+    const MOST_NOTES: usize = 12;
+    let (shown, rest) = notes.split_at(notes.len().min(MOST_NOTES));
+    let count = (!rest.is_empty()).then(|| Diagnostic::note(format!("budgets were met in {} more places", rest.len())));
+    shown.iter().chain(&count).for_each(|note| diagnostics::show(note, &program.sources));
 }
 
 fn write_reports(program: &Program, residual: &Residual, text: &str, options: &Options) -> Result<(), Diagnostic> {

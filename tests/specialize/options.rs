@@ -96,3 +96,14 @@ fn a_guard_runs_the_generic_code_for_other_values() {
     let run = |entry| scratch.compile_and_run(&[entry, "main.c", "residual.o"], &[]).success();
     assert_eq!(run("-DENTRY=f_spec"), run("-DENTRY=f"));
 }
+
+#[test]
+fn a_guard_notices_a_call_that_works_in_place() {
+    let scratch = subject("void f(const int *k, int *out) { out[0] *= k[0]; out[1] *= k[0]; }");
+    residual(&scratch, "--entry f --guard --static 'k=(int[]){ 2, 3 }'");
+    scratch.write(
+        "main.c",
+        "void f_spec(const int *, int *); int main(void) { int a[] = { 2, 3 }; f_spec(a, a); return a[1]; }",
+    );
+    assert_eq!(scratch.compile_and_run(&["main.c", "subject.c", "residual.c"], &[]).status, Some(12));
+}

@@ -68,6 +68,14 @@ fn a_machine_in_a_static_global_runs_in_variables() {
 }
 
 #[test]
+fn a_null_on_a_path_that_never_runs_draws_no_warning() {
+    let scratch =
+        subject("#include <string.h>\nint f(const char *name, int has_name) { return has_name ? strlen(name) : 0; }");
+    residual(&scratch, "--entry f --static name=0");
+    scratch.run("cc", &["-Wall", "-Werror", "-c", "residual.c"]).success();
+}
+
+#[test]
 fn byte_swaps_need_no_call_and_members_no_null_test() {
     let scratch = subject(
         "#include <arpa/inet.h>
@@ -77,4 +85,21 @@ fn byte_swaps_need_no_call_and_members_no_null_test() {
     );
     assert!(residual(&scratch, "--entry f --static scale=2").contains("__builtin_bswap32"));
     assert_no_warnings(&scratch);
+}
+
+#[test]
+fn a_program_counter_behind_a_dynamic_pointer_is_found() {
+    let scratch = subject(
+        "struct cpu { int pc; long total; };
+         long run(const char *code, struct cpu *cpu) {
+             for (cpu->pc = 0;;)
+                 switch (code[cpu->pc++]) {
+                 case '-': cpu->total--; break;
+                 case '<': if (cpu->total > 0) cpu->pc = 0; break;
+                 default: return cpu->total;
+                 }
+         }",
+    );
+    let text = residual(&scratch, "--entry run --static 'code=\"--<.\"'");
+    assert!(!text.contains("switch"), "{text}");
 }

@@ -89,3 +89,20 @@ fn the_world_is_static_only_for_main() {
     assert!(specialize(&scratch, "subject.c", "--entry total --env A").refusal().contains("--entry main"));
     assert!(specialize(&scratch, "subject.c", "--entry main --static-file absent").refusal().contains("`absent`"));
 }
+
+#[test]
+fn a_static_file_that_the_program_rewrites_is_read_again() {
+    let scratch = subject(
+        r#"#include <stdio.h>
+        static void show(void) { FILE *file = fopen("state", "r"); printf("%c", file ? getc(file) : '-'); }
+        int main(void) {
+            show();
+            FILE *file = fopen("./state", "w");
+            fputs("new", file), fclose(file), show();
+            remove("state"), show();
+        }"#,
+    );
+    scratch.write("state", "old");
+    residual(&scratch, "--entry main --static-file state");
+    assert_eq!(run(&scratch, &[]), "on-");
+}

@@ -88,6 +88,9 @@ impl Evaluator<'_> {
         if self.objects[object].is_untracked {
             self.flush(object, range.clone());
             self.edit_cells(object, |held| held.remove(range));
+        } else if self.is_followed(object) {
+            // Other pointers may lead here too.
+            self.flush(object, range);
         } else if self.silent.is_some() {
             self.silent_writers[object] = self.silent;
         } else if !(self.defers_stores(&self.memory, object) || is_known && self.statics.is_program_start) {
@@ -110,10 +113,10 @@ impl Evaluator<'_> {
 
     /// A test has shown what a cell holds.
     pub(super) fn refine_cell(&mut self, object: ObjectId, offset: u64, datum: Datum, ty: TypeId) {
+        let size = self.types.size(ty).unwrap_or(0);
         self.edit_cells(object, |cells| {
-            if let Some((_, cell)) = cells.at(offset) {
-                cells.set(offset, Cell { content: Content::Scalar(datum, ty), ..cell.clone() });
-            }
+            let is_pending = cells.has_pending(offset..offset + size);
+            cells.set(offset, Cell { size, content: Content::Scalar(datum, ty), is_pending });
         });
     }
 
@@ -135,11 +138,14 @@ impl Evaluator<'_> {
     /// What a dynamic argument points to may also be reached in other ways.
     fn order_with_aliases(&mut self, site: Site, object: ObjectId, writes: bool) {
         if matches!(self.objects[object].identity, Identity::Pointee(_)) && !self.is_setting_up {
+            let own = self.is_followed(object).then(|| self.memory.objects.remove(&object)).flatten();
             self.synchronize(site, if writes { Reach::Writes(Callee::None) } else { Reach::Reads });
+            self.memory.objects.extend(own.map(|contents| (object, contents)));
         }
     }
 
     fn note_write(&mut self, object: ObjectId, range: Range<u64>) {
+        self.forget_followed_aliases(object);
         self.note_static_write(object, range.clone());
         self.variants.note_write(object, range);
     }
@@ -207,7 +213,9 @@ impl Evaluator<'_> {
             Some((object, offset)) => self.place(object, offset, ty),
             None => (self.peek_pointer(pointer, ty), ty, access),
         };
-        Datum::Residual(self.out.emit(Op::Load { address, access }, ty))
+        let load = self.out.emit(Op::Load { address, access }, ty);
+        self.note_residual_load(load, pointer);
+        Datum::Residual(load)
     }
 
     pub(super) fn store(&mut self, site: Site, pointer: Datum, datum: Datum, ty: TypeId, access: Access) {

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use pefacts_ir::fold::{self, Rules, Scalar};
-use pefacts_ir::{BinaryOp, CompareOp, Op, Opaque, OpaqueEffect, Piece, TypeId, UnaryOp, Value};
+use pefacts_ir::{BinaryOp, CompareOp, Op, Opaque, OpaqueEffect, Piece, Qualifiers, TypeId, UnaryOp, Value};
 
 use super::Evaluator;
 use super::address::{Typed, with_extent};
@@ -55,10 +55,16 @@ impl Evaluator<'_> {
         })
     }
 
-    /// `(ty){ value }`, which is not a constant expression.
-    fn hide(&mut self, value: Value, ty: TypeId) -> Value {
+    /// `(volatile ty){ value }`, of which a compiler assumes nothing.
+    pub(super) fn hide(&mut self, value: Value, ty: TypeId) -> Value {
         let text = |text: &str| Piece::Text(text.to_owned());
-        let pieces = vec![text("("), Piece::Type(ty), text("){ "), Piece::Operand(0, ty), text(" }")];
+        let pieces = vec![
+            text("("),
+            Piece::Type(self.types.qualified(ty, Qualifiers { is_volatile: true, ..Qualifiers::NONE })),
+            text("){ "),
+            Piece::Operand(0, ty),
+            text(" }"),
+        ];
         let opaque = Opaque { pieces, operands: vec![value], effect: OpaqueEffect::None, is_assembly: false };
         self.out.emit(Op::Opaque(Box::new(opaque)), ty)
     }
@@ -79,6 +85,12 @@ impl Evaluator<'_> {
         let integer_address =
             |address: Datum, bytes: i128| self.moved(with_extent(address, |_| Extent::WHOLE), bytes as i64);
         match (op, left, right) {
+            (And | Or | Xor | Remainder, Datum::Address(address), Datum::Bits(bits))
+            | (And | Or | Xor, Datum::Bits(bits), Datum::Address(address))
+                if let Some(result) = self.tag_bits(op, address, bits, ones) =>
+            {
+                Some(result)
+            }
             (Add | Subtract | Or | Xor | ShiftLeft | ShiftRight, other, Datum::Bits(0))
             | (Add | Or | Xor, Datum::Bits(0), other)
             | (Multiply | Divide, other, Datum::Bits(1))
@@ -99,6 +111,29 @@ impl Evaluator<'_> {
         }
     }
 
+    /// An operation on just the low bits of an address, which its object's alignment makes known.
+    fn tag_bits(&self, op: BinaryOp, address: Address, bits: u128, ones: u128) -> Option<Datum> {
+        let object = &self.objects[address.object];
+        let align = match object.identity {
+            Identity::Heap(_) if !self.is_provided(address.object) => self.types.target.pointer_size,
+            Identity::Global(_) | Identity::Slot { .. } => {
+                object.align.or(self.types.layout(object.ty?).map(|it| it.align))?
+            }
+            _ => return None,
+        };
+        let (low, tag) = (u128::from(align) - 1, address.offset & (align as i64 - 1));
+        let retagged =
+            |new: i64| Datum::Address(Address { offset: address.offset - tag + new, extent: Extent::WHOLE, ..address });
+        match op {
+            BinaryOp::And if bits <= low => Some(Datum::Bits(tag as u128 & bits)),
+            BinaryOp::And if bits | low == ones => Some(retagged(tag & bits as i64)),
+            BinaryOp::Or if bits <= low => Some(retagged(tag | bits as i64)),
+            BinaryOp::Xor if bits <= low => Some(retagged(tag ^ bits as i64)),
+            BinaryOp::Remainder if bits.is_power_of_two() && bits <= low + 1 => Some(Datum::Bits(tag as u128 % bits)),
+            _ => None,
+        }
+    }
+
     pub(super) fn compare(&mut self, op: CompareOp, left: Typed, right: Typed, ty: TypeId) -> Datum {
         let known = self.types.scalar(left.1).and_then(|scalar| match (left.0.bits(), right.0.bits()) {
             (Some(left), Some(right)) => self.rules(scalar).map(|_| fold::compare(op, scalar, left, right)),
@@ -111,10 +146,11 @@ impl Evaluator<'_> {
             self.told_apart.insert((left.object, right.object));
         }
         known.map(Datum::truth).unwrap_or_else(|| {
-            if let ((Some((object, _)), Datum::Residual(_)), _) | (_, (Some((object, _)), Datum::Residual(_))) =
-                ((left.0.provenance(), right.0), (right.0.provenance(), left.0))
-            {
-                self.compared.insert(object);
+            for (own, other) in [(left.0, right.0), (right.0, left.0)] {
+                let is_pointee = |(object, _)| matches!(self.objects[object].identity, Identity::Pointee(_));
+                if matches!(other, Datum::Residual(_)) || other.provenance().is_some_and(is_pointee) {
+                    self.compared.extend(own.provenance().map(|(object, _)| object));
+                }
             }
             let operands = (self.peek(left.0, left.1), self.peek(right.0, right.1));
             Datum::Residual(self.out.emit(Op::Compare(op, operands.0, operands.1), ty))

@@ -131,6 +131,7 @@ impl<'a> Evaluator<'a> {
         arguments: &[Datum],
         kind: Callee,
     ) -> Datum {
+        self.note_call_on_files(callee, arguments);
         let call = source_call(frame, instruction);
         let arguments = arguments
             .iter()

@@ -84,6 +84,7 @@ impl<'a> Evaluator<'a> {
             splits_left: 0,
             largest_unrolled: None,
             trace: Default::default(),
+            clues: Default::default(),
             traces: Default::default(),
             additions: Additions::new(program),
             variants: Default::default(),
@@ -125,6 +126,10 @@ impl<'a> Evaluator<'a> {
 
     fn begin_pass(&mut self) {
         self.fix_statics();
+        if std::mem::take(&mut self.lessons.has_new_keys) {
+            self.plans.clear();
+            self.lessons.widenings.clear();
+        }
         self.assumptions.clear();
         self.saved.clear();
         self.traces.clear();
@@ -165,6 +170,7 @@ impl<'a> Evaluator<'a> {
         let function = self.declare(entry, request.name.clone(), Linkage::External);
         let mut arguments = self.entry_arguments(given, &received, false);
         self.extend_command_line(&mut arguments);
+        self.start_with_unchanged_files();
 
         let is_variadic = self.is_variadic(entry);
         if is_variadic && (self.out.body.parameters().is_empty() || self.must_stay_generic(entry)) {
@@ -183,17 +189,18 @@ impl<'a> Evaluator<'a> {
         received: &[Option<Value>],
         is_generic: bool,
     ) -> Vec<Datum> {
-        let arguments = given.iter().zip(received).map(|(given, &received)| match (given, received) {
-            (_, Some(value)) if is_generic => Datum::Residual(value),
-            (Given::Nothing, _) => received.map_or(Datum::Undefined, Datum::Residual),
-            (&Given::Scalar(datum), _) => datum,
-            (Given::Record(cells), _) => self.record(Snapshot { cells: cells.clone(), whole: received }),
-            (&Given::Pointee(object), _) => {
-                self.objects[object].home = received;
-                self.memory.create(object, self.statics.fixed[object].clone());
-                Datum::Address(Address::of(object))
-            }
-        });
+        let arguments =
+            given.iter().zip(received).zip(0..).map(|((given, &received), position)| match (given, received) {
+                (_, Some(value)) if is_generic => Datum::Residual(value),
+                (Given::Nothing, _) => received.map_or(Datum::Undefined, |it| self.dynamic_argument(position, it)),
+                (&Given::Scalar(datum), _) => datum,
+                (Given::Record(cells), _) => self.record(Snapshot { cells: cells.clone(), whole: received }),
+                (&Given::Pointee(object), _) => {
+                    self.objects[object].home = received;
+                    self.memory.create(object, self.statics.fixed[object].clone());
+                    Datum::Address(Address::of(object))
+                }
+            });
         arguments.collect()
     }
 
@@ -264,6 +271,8 @@ impl<'a> Evaluator<'a> {
             self.out.terminate(Terminator::Return(value));
         }
         self.leave(frame);
+        let clues = std::mem::take(&mut self.clues);
+        self.find_missed_keys(&clues);
         self.close_context();
         self.file_trace(function, outer_trace);
         self.additions.define(function, std::mem::take(&mut self.out.body));

@@ -10,6 +10,7 @@ use pefacts_ir::{Block, Body, Edge, FunctionId, Linkage, Op, Piece, Program, Ter
 use rustc_hash::FxBuildHasher;
 
 use super::Evaluator;
+use super::key::KeyPart;
 use crate::datum::{Address, Datum};
 use crate::memory::{Cell, Cells, Content, Identity, Memory, Object, ObjectId};
 use crate::residual::label_number;
@@ -204,6 +205,7 @@ impl<'a> Evaluator<'a> {
     pub(super) fn plan(&mut self, context: Context, function: FunctionId) -> Rc<Plan> {
         let (body, request, strategy, is_setting_up) =
             (self.body(function), self.request, self.strategy, self.is_setting_up);
+        let found = &self.lessons.found_keys;
         let make = || {
             if is_setting_up {
                 return Rc::default();
@@ -214,7 +216,7 @@ impl<'a> Evaluator<'a> {
             };
             body.values
                 .keys()
-                .filter(|&value| is_among(value, &request.key_variables))
+                .filter(|&it| is_among(it, &request.key_variables) || found.contains(&KeyPart::of(function, body, it)))
                 .for_each(|it| plan.keys[it] = Keying::Always);
             plan.forgotten.extend(body.values.keys().filter(|&value| is_among(value, &request.dynamic_variables)));
             Rc::new(plan)

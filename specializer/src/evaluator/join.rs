@@ -10,6 +10,7 @@ use rangemap::RangeSet;
 
 use super::Evaluator;
 use super::frame::{Arrival, Frame, Shape};
+use super::key::KeyPart;
 use crate::datum::{Datum, Extent};
 use crate::memory::{Cell, Cells, Content, EVERYTHING, Memory, ObjectId};
 
@@ -330,12 +331,18 @@ impl Evaluator<'_> {
             };
             let parameter = self.out.parameter(block, ty);
             self.out.body.values[parameter].variable = variable;
+            if let Carried::Block { function, body, shape, block } = carried
+                && arrivals.iter().any(|arrival| arrival.values[index].is_known())
+            {
+                self.note_lost(parameter, KeyPart::of(*function, body, shape.carried[*block][index]));
+            }
             values[index] = blurred(parameter, blur);
             parameters.push((Location::Value(index), ty, blur));
         }
         for (&(object, offset), &(ty, blur)) in &widening.cells {
             let parameter = self.out.parameter(block, ty);
             self.name_cell(parameter, object, offset);
+            self.note_lost(parameter, KeyPart::Cell(object, offset));
             let cell = Cell::pending(self.types.size(ty).unwrap_or(0), Content::Scalar(blurred(parameter, blur), ty));
             self.edit_cells(object, |cells| cells.set(offset, cell));
             parameters.push((Location::Cell(object, offset), ty, blur));

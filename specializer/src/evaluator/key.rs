@@ -6,7 +6,7 @@ use pefacts_ir::{Block, Body, Diagnostic, FunctionId, Span, Value, Variable};
 
 use super::Evaluator;
 use super::frame::{Arrival, Frame};
-use crate::datum::Datum;
+use crate::datum::{Address, Datum};
 use crate::memory::{Memory, ObjectId};
 use crate::{Context, Keying};
 
@@ -60,7 +60,9 @@ impl Evaluator<'_> {
             let part = KeyPart::Cell(object, offset);
             let is_key = self.can_be_key(datum)
                 && self.may_key_on(part)
-                && (self.is_argument_cursor(datum) || blocks.iter().any(is_live));
+                && (self.is_argument_cursor(datum)
+                    || self.lessons.found_keys.contains(&part)
+                    || blocks.iter().any(is_live));
             is_key.then_some((part, datum))
         });
         parts.collect()
@@ -100,6 +102,11 @@ impl Evaluator<'_> {
 
     pub(super) fn may_key_on(&self, part: KeyPart) -> bool {
         !self.is_exhausted() && !self.is_keyless && !self.lessons.dropped_keys.contains(&part)
+    }
+
+    pub(super) fn store_keying(&self, frame: &Frame, store: Value, pointer: Datum) -> Keying {
+        let is_found = |it: Address| self.lessons.found_keys.contains(&KeyPart::Cell(it.object, it.offset as u64));
+        if pointer.address().is_some_and(is_found) { Keying::Always } else { frame.plan.keys[store] }
     }
 
     pub(super) fn make_key_cell(&mut self, object: ObjectId, offset: u64, ty: pefacts_ir::TypeId, keying: Keying) {

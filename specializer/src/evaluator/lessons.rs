@@ -15,6 +15,12 @@ use crate::memory::ObjectId;
 #[derive(Default)]
 pub struct Lessons {
     pub dropped_keys: FxHashSet<KeyPart>,
+    /// Keys beyond the strategy's.
+    pub found_keys: FxHashSet<KeyPart>,
+    /// What was learned of the loops before is about other copies of them.
+    pub has_new_keys: bool,
+    /// The positions of the entry's dynamic pointers through which stores are followed.
+    pub followed_pointers: BTreeSet<u32>,
     /// For each copy of a loop, by the name of its place.
     pub widenings: FxHashMap<u64, Widening>,
     /// The places of loops and calls that are not worth trying to run to their end.

@@ -141,7 +141,11 @@ impl Evaluator<'_> {
                 Op::SlotAddress(self.out.slot(id, |_| SlotData { ty, align: object.align, variable: None }))
             }
             // It was a wrong guess that these need not exist. A silent stretch is given up for making code anyway.
-            Identity::Heap(_) | Identity::Arguments { .. } | Identity::Borrowed { .. } | Identity::Pointee(_) => {
+            Identity::Heap(_)
+            | Identity::Files
+            | Identity::Arguments { .. }
+            | Identity::Borrowed { .. }
+            | Identity::Pointee(_) => {
                 if self.silent.is_none() {
                     let sites = if object.is_heap() {
                         &mut self.lessons.real_allocations

@@ -22,7 +22,9 @@ impl Evaluator<'_> {
         // With a static file, the generic code may get it instead.
         let is_constant = self.is_never_written(id) && self.request.world.files.is_empty();
         let ty = if is_constant { types.qualified(ty, Qualifiers::CONST) } else { ty };
-        let align = whole.is_none().then_some(types.target.biggest_align);
+        // The program may keep a tag in the low bits of its address.
+        let is_aligned = types.layout(ty).is_some_and(|it| it.align >= types.target.pointer_size);
+        let align = (whole.is_none() || !is_aligned).then_some(types.target.biggest_align);
         let name = format!("{}_{}", self.object_name(id), self.lifted.len());
         let global = self.additions.add_global(name.into(), ty, align, Data::default());
         self.lifted.insert(id, global);

@@ -102,10 +102,10 @@ impl<'a> Evaluator<'a> {
 
         let checkpoint = self.checkpoint(entries.at.values().flatten().map(|arrival| arrival.block));
         let (place, most_reads) = (frame.place, std::mem::replace(&mut self.most_reads, usize::MAX));
-        let earlier = self.largest_unrolled.take();
+        let (earlier, mut widened) = (self.largest_unrolled.take(), Vec::new());
         for attempt in 1.. {
             (frame.waiting, self.largest_unrolled) = (entries.clone(), None);
-            let outcome = self.attempt_loop(frame, header, positions.clone());
+            let outcome = self.attempt_loop(frame, header, positions.clone(), &mut widened);
             frame.place = place;
             match outcome {
                 Attempt::Settled(keys) => {
@@ -121,6 +121,8 @@ impl<'a> Evaluator<'a> {
                 }
                 Attempt::NotWorthIt(parts) => self.lessons.dropped_keys.extend(parts),
                 Attempt::OverBudget(parts, span) => {
+                    // They may have come from the paths that ran away.
+                    widened.drain(..).for_each(|place| _ = self.lessons.widenings.remove(&place));
                     self.lessons.dropped_keys.extend(&parts);
                     let names = self.describe_parts(parts);
                     let message = format!("this loop is not unrolled for {names}, which took too many values");
@@ -155,7 +157,8 @@ impl<'a> Evaluator<'a> {
         entries
     }
 
-    fn attempt_loop(&mut self, frame: &mut Frame<'a>, header: Block, positions: Range<usize>) -> Attempt {
+    /// Adds to `widened` the places of the copies that assumed too much.
+    fn attempt_loop(&mut self, frame: &mut Frame<'a>, header: Block, positions: Range<usize>, widened: &mut Vec<u64>) -> Attempt {
         let body = positions.start + 1..positions.end;
         let carried = Carried::at(frame, header);
         let mut unrolling = Unrolling { place: frame.place, size_before: self.out.size, ..Unrolling::default() };
@@ -163,7 +166,7 @@ impl<'a> Evaluator<'a> {
         // Paths can enter an irreducible loop in the middle.
         self.run_region(frame, body.clone());
         loop {
-            self.sort_arrivals(frame, header, &mut unrolling);
+            self.sort_arrivals(frame, header, &mut unrolling, widened);
             let Some((key, arrivals)) = unrolling.queue.pop_first() else {
                 let Some(mut recovery) = unrolling.recoveries.pop() else { break };
                 if self.extend_recovery(frame, header, &mut recovery) {
@@ -184,11 +187,10 @@ impl<'a> Evaluator<'a> {
             self.out.span = frame.body.blocks[header].span;
             let widening = self.lessons.widenings.get(&frame.place).cloned().unwrap_or_default();
             let copy = self.join(arrivals, &carried, widening);
-            let start = copy.start.clone();
+            let first = unrolling.first.get_or_insert_with(|| key.clone());
+            let start = self.reload_lost_cells(first, copy.start.clone());
             unrolling.copies.insert(key.clone(), copy);
-            if let Some(recovery) =
-                self.recovery(frame, header, unrolling.first.get_or_insert_with(|| key.clone()), &start)
-            {
+            if let Some(recovery) = self.recovery(frame, header, first, &start) {
                 unrolling.recoveries.push(recovery);
                 continue;
             }
@@ -199,6 +201,7 @@ impl<'a> Evaluator<'a> {
             self.run_copy(frame, header, &key, start, body.clone());
             let report = CopyReport {
                 reads: &self.reads[reads..],
+                is_promised: &|object| self.statics.promised.contains_key(&object) || self.is_live(object),
                 has_branch: self.dynamic_branches > branches,
                 has_exit: frame.waiting.count_outside(&positions) > exits,
             };
@@ -237,7 +240,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Leads each path that waits at the header to the copy for its key, or else queues it.
-    fn sort_arrivals(&mut self, frame: &mut Frame, header: Block, unrolling: &mut Unrolling) {
+    fn sort_arrivals(&mut self, frame: &mut Frame, header: Block, unrolling: &mut Unrolling, widened: &mut Vec<u64>) {
         for arrival in frame.waiting.at.remove(&frame.shape.nest.position[header]).unwrap_or_default() {
             let key = self.key_at(frame, header, &arrival);
             let Some(copy) = unrolling.copies.get_mut(&key) else {
@@ -245,7 +248,9 @@ impl<'a> Evaluator<'a> {
                 continue;
             };
             if !self.join_late(copy, arrival) {
-                self.lessons.widenings.insert(extend_name(unrolling.place, (header, &key)), copy.widening.clone());
+                let place = extend_name(unrolling.place, (header, &key));
+                self.lessons.widenings.insert(place, copy.widening.clone());
+                widened.push(place);
                 unrolling.is_widened = true;
             }
         }

@@ -11,6 +11,7 @@ mod arithmetic;
 mod barrier;
 mod call;
 mod control;
+mod dispatch;
 mod door;
 mod entry;
 mod flush;
@@ -108,6 +109,7 @@ struct Evaluator<'a> {
     /// Within the innermost loop that is being evaluated.
     largest_unrolled: Option<loops::Unrolled>,
     trace: Trace,
+    clues: dispatch::Clues,
 
     // The current pass.
     additions: Additions,

@@ -49,8 +49,14 @@ impl<'a> Evaluator<'a> {
         if self.silent.is_some() || !self.strategy.recovers_keys() {
             return;
         }
-        let key_cell = self.locate(pointer, 0).filter(|_| frame.plan.is_key(store));
+        let key_cell = self.locate(pointer, 0).filter(|_| self.store_keying(frame, store, pointer) != Keying::Never);
         match datum {
+            // Any store through another pointer makes it unknown.
+            _ if let Some((object, offset)) =
+                key_cell.filter(|it| self.is_followed(it.0) && self.is_portable(datum)) =>
+            {
+                self.saved.insert(Saved { datum, part: Some(KeyPart::Cell(object, offset)) });
+            }
             Datum::Address(_) if key_cell.is_none() => self.note_saved_address(datum),
             Datum::Bits(_) => {
                 let own = key_cell.map(|(object, offset)| KeyPart::Cell(object, offset));
@@ -86,15 +92,34 @@ impl<'a> Evaluator<'a> {
         };
         let mut keys = std::iter::successors(Some(value), operand)
             .take(LONGEST_DERIVATION)
-            .filter(|&it| frame.plan.keys[it] == Keying::Always);
+            .filter(|&it| frame.plan.keys[it] == Keying::Always || matches!(body.op(it), Op::Load { .. }));
         keys.find_map(|value| match *body.op(value) {
-            Op::Load { address, .. } if body.values[value].variable.is_none() => {
+            Op::Load { address, .. }
+                if body.values[value].variable.is_none() || frame.plan.keys[value] != Keying::Always =>
+            {
                 let cell =
                     self.locate(self.get(frame, address), 0).filter(|cell| self.memory.key_cells.contains_key(cell));
                 cell.map(|(object, offset)| KeyPart::Cell(object, offset))
             }
             _ => body.values[value].variable.map(|variable| KeyPart::Variable(frame.function, variable)),
         })
+    }
+
+    /// Loads the cells of the `first` key that `start` has forgotten, where they lie behind a followed pointer.
+    pub(super) fn reload_lost_cells(&mut self, first: &Key, start: Arrival) -> Arrival {
+        let values = self.resume(start);
+        for &(part, _) in first {
+            if let KeyPart::Cell(object, offset) = part
+                && let Some(&(ty, _)) = self.memory.key_cells.get(&(object, offset))
+                && self.is_followed(object)
+                && self.read(object, offset, ty).is_none()
+            {
+                let (address, ty, access) = self.place(object, offset, ty);
+                let load = self.out.emit(Op::Load { address, access }, ty);
+                self.refine_cell(object, offset, Datum::Residual(load), ty);
+            }
+        }
+        self.suspend(values)
     }
 
     /// What can be done for `start`, if it has lost a part of the `first` key whose values were stored before.

@@ -21,13 +21,14 @@ pub struct Runaways {
     cells_read: FxHashSet<(ObjectId, u64)>,
     values: FxHashSet<(KeyPart, Datum)>,
     costs: BTreeMap<KeyPart, u32>,
-    /// How many of each part's values led to static data that had not been read.
-    finds: BTreeMap<KeyPart, u32>,
+    /// How many of each part's values led to cells that had not been read: of the user's static data, and of any.
+    finds: BTreeMap<KeyPart, (u32, u32)>,
 }
 
 /// What evaluating one copy of the loop's body did.
 pub struct CopyReport<'r> {
     pub reads: &'r [(ObjectId, u64)],
+    pub is_promised: &'r dyn Fn(ObjectId) -> bool,
     pub has_branch: bool,
     pub has_exit: bool,
 }
@@ -41,6 +42,7 @@ impl Runaways {
     /// Returns the parts of `key` that have cost too much.
     pub fn note(&mut self, key: &Key, copy: CopyReport) -> Vec<KeyPart> {
         let known = self.cells_read.len();
+        let is_promised = copy.reads.iter().any(|cell| !self.cells_read.contains(cell) && (copy.is_promised)(cell.0));
         self.cells_read.extend(copy.reads);
         let has_found = self.cells_read.len() > known;
         let cost = match copy {
@@ -52,7 +54,8 @@ impl Runaways {
         for &(part, datum) in key {
             if self.values.insert((part, datum)) {
                 *self.costs.entry(part).or_default() += cost;
-                *self.finds.entry(part).or_default() += u32::from(has_found);
+                let finds = self.finds.entry(part).or_default();
+                *finds = (finds.0 + u32::from(is_promised), finds.1 + u32::from(has_found));
             }
         }
         self.costs.iter().filter(|&(_, &cost)| cost > MOST_COST).map(|(&part, _)| part).collect()

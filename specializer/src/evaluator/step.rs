@@ -6,6 +6,7 @@ use super::Evaluator;
 use super::address::{Setting, Typed};
 use super::barrier::Reach;
 use super::frame::Frame;
+use crate::Keying;
 use crate::datum::{Address, Datum};
 use crate::effects::Site;
 use crate::memory::{Content, Identity, LARGEST_TRACKED_SIZE, Object};
@@ -95,7 +96,8 @@ impl<'a> Evaluator<'a> {
     /// Notes what a store of a `ty` at `pointer` means beyond its effect.
     fn stored(&mut self, frame: &Frame, store: Value, pointer: Datum, ty: TypeId) -> Step {
         let is_static_assignment = Some(frame.function) == self.program.setup;
-        if is_static_assignment || frame.plan.is_key(store) {
+        let keying = self.store_keying(frame, store, pointer);
+        if is_static_assignment || keying != Keying::Never {
             let size = self.types.size(ty).unwrap_or(0);
             match self.locate(pointer, size) {
                 Some((object, offset)) if is_static_assignment => {
@@ -106,7 +108,7 @@ impl<'a> Evaluator<'a> {
                         self.known_cells(pointer, size).0.into_iter().map(|(within, cell)| (offset + within, cell))
                     {
                         if let Content::Scalar(_, ty) = cell.content {
-                            self.make_key_cell(object, offset, ty, frame.plan.keys[store]);
+                            self.make_key_cell(object, offset, ty, keying);
                         }
                     }
                 }

@@ -139,6 +139,7 @@ impl<'a> Evaluator<'a> {
             }
         }
         self.forget_after(site, reach);
+        self.note_call_on_files(Datum::Function(call.callee), call.arguments);
 
         let signature = self.additions.function(function).symbol.ty;
         let callee = self.out.emit(Op::FunctionAddress(function), self.types.pointer_to(signature));
@@ -206,6 +207,7 @@ impl<'a> Evaluator<'a> {
             std::mem::replace(&mut self.out, Builder::new()),
             std::mem::take(&mut self.memory),
             std::mem::take(&mut self.stack),
+            std::mem::take(&mut self.clues),
         );
         let (arguments, borrowed) = self.receive(pattern, index as u32, lent);
 
@@ -226,7 +228,7 @@ impl<'a> Evaluator<'a> {
 
         let objects: Vec<ObjectId> = borrowed.values().copied().collect();
         let result = self.make_function(function, pattern.function, pattern.context, arguments, &objects);
-        (self.out, self.memory, self.stack) = caller;
+        (self.out, self.memory, self.stack, self.clues) = caller;
 
         let variant = &mut self.variants.all[index];
         (variant.is_being_made, variant.result) = (false, result);

@@ -52,6 +52,8 @@ pub enum Identity {
     },
     /// What the entry's nth parameter, a dynamic pointer, points to.
     Pointee(u32),
+    /// Holds a cell for as long as the program cannot have changed a static file.
+    Files,
     /// The nth window on the memory of a running program.
     Live(u32),
     /// One of the C library's character tables, or the cell that points to it, with the function that finds that cell.

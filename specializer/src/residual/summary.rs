@@ -34,13 +34,13 @@ impl fmt::Display for Assumption {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Assumption::StaticDataIsUnchanged => {
-                formatter.write_str("Nothing but the entry writes the data that static pointers reach.")
+                formatter.write_str("Static data is written only by the entry, and not through a dynamic pointer.")
             }
             Assumption::GlobalIsUnchanged(name) => {
-                write!(formatter, "Nothing but the entry changes `{name}` from its static value.")
+                write!(formatter, "`{name}` has its static value at the first call, and only the entry changes it.")
             }
             Assumption::FileIsUnchanged(path) => {
-                write!(formatter, "`{path}`, which is checked at the start, does not change while the program runs.")
+                write!(formatter, "No other program changes `{path}` after it is checked at the start.")
             }
             Assumption::AllocationsSucceed => {
                 formatter.write_str("Allocations that were evaluated away would have succeeded.")

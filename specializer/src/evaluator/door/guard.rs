@@ -74,12 +74,36 @@ impl Evaluator<'_> {
             let (pointer, address) = guard.pointers.remove(next).expect("the position is in the queue");
             self.follow(&mut guard, pointer, address)?;
         }
+        self.require_apart(&guard, given, received);
         for (left, right) in std::mem::take(&mut self.told_apart) {
             if let Some((&left, &right)) = guard.starts.get(&left).zip(guard.starts.get(&right)) {
                 self.require(CompareOp::NotEqual, left, right, fallback);
             }
         }
         Ok(())
+    }
+
+    /// The specialized code would not see a store to the static data through a dynamic argument.
+    fn require_apart(&mut self, guard: &Guard, given: &[Given], received: &[Option<Value>]) {
+        let (types, word) = (self.types, self.types.size_type());
+        for (given, &argument) in given.iter().zip(received.iter().flatten()) {
+            let pointee = types.pointee(self.out.body.ty(argument)).filter(|&it| types.signature(it).is_none());
+            if !matches!(given, Given::Nothing) || pointee.is_none_or(|it| types.qualifiers(it).is_const) {
+                continue;
+            }
+            for (&object, &start) in
+                guard.starts.iter().filter(|(it, _)| self.statics.promised.contains_key(it)).collect::<Vec<_>>()
+            {
+                let [argument, start] = [argument, start].map(|pointer| self.convert_residual(pointer, word));
+                let distance = self.out.emit(Op::Binary(BinaryOp::Subtract, argument, start), word);
+                self.require_constant(
+                    CompareOp::GreaterOrEqual,
+                    distance,
+                    self.objects[object].size.into(),
+                    guard.fallback,
+                );
+            }
+        }
     }
 
     fn spill(&mut self, value: Value) -> Value {

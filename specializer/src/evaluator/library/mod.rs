@@ -118,6 +118,7 @@ impl<'a> Evaluator<'a> {
         let size = behaviour.position(Action::Size).and_then(|position| call.size(position));
         let returned = returned_argument(behaviour).filter(|_| self.types.is_pointer(call.result));
 
+        self.note_call_on_files(Datum::Function(call.function), call.arguments);
         let mut values = Vec::new();
         let mut has_unknown_pointer = false;
         for (position, (&datum, &ty)) in call.arguments.iter().zip(&call.types).enumerate() {
@@ -136,7 +137,13 @@ impl<'a> Evaluator<'a> {
                 Datum::Residual(_) | Datum::Bits(1..) => has_unknown_pointer |= writes || behaviour.reads(position),
                 _ => {}
             }
-            values.push(self.peek(datum, ty));
+            let value = self.peek(datum, ty);
+            // Compilers warn of a null argument, even on a path that never runs.
+            let is_made_null = datum == Datum::NULL
+                && self.types.is_pointer(ty)
+                && (writes || behaviour.reads(position))
+                && !frame.body.op(source_call(frame, call.site.instruction).arguments[position]).is_floating();
+            values.push(if is_made_null && self.live.is_none() { self.hide(value, ty) } else { value });
         }
         // A stream may have been given one of the program's buffers, and what is freed must not be stored to later.
         if has_unknown_pointer

@@ -3,17 +3,22 @@
 //! A stream is a virtual object that holds a position and an end-of-file flag. If the residual turns out to need it,
 //! the next pass leaves that `fopen` to run time, as with a virtual allocation.
 
-use pefacts_ir::TypeId;
+use pefacts_ir::{Op, TypeId};
 
 use super::LibraryCall;
 use crate::datum::{Address, Datum};
 use crate::evaluator::Evaluator;
 use crate::evaluator::frame::{Frame, extend_name};
-use crate::memory::{Content, ObjectId};
+use crate::memory::{Cell, Cells, Content, Identity, Object, ObjectId};
+use crate::residual::{Symbol, reachable};
 
 const FIELD: TypeId = TypeId::UNSIGNED_LONG_LONG;
 const FIELD_SIZE: u64 = 8;
 const END_OF_FILE: i128 = -1;
+
+fn is_for_reading(mode: &[u8]) -> bool {
+    matches!(mode, b"r" | b"rb" | b"rt")
+}
 
 #[derive(Clone, Copy)]
 struct Stream {
@@ -22,11 +27,57 @@ struct Stream {
     has_ended: bool,
 }
 
+/// A library function with one of these in its name may lead to a change of a file.
+const FILE_CHANGERS: [&str; 10] =
+    ["open", "creat", "remove", "rename", "link", "truncate", "system", "exec", "spawn", "fork"];
+
 impl Evaluator<'_> {
+    pub(in crate::evaluator) fn start_with_unchanged_files(&mut self) {
+        if !self.request.world.files.is_empty() {
+            let object = self.objects.define(Object::new(Identity::Files, 1, None));
+            self.memory.create(object, Cells::of(Cell::stored(1, Content::Fill(1))));
+        }
+    }
+
+    fn unchanged_files(&self) -> Option<ObjectId> {
+        self.objects.find(Identity::Files).filter(|&it| self.cells(it).is_some_and(|cells| cells.len() > 0))
+    }
+
+    /// The residual calls `callee`, after which the static files may no longer be as they were.
+    pub(in crate::evaluator) fn note_call_on_files(&mut self, callee: Datum, arguments: &[Datum]) {
+        let Some(files) = self.unchanged_files() else { return };
+        let changes_files = |symbol: &Symbol| {
+            let Symbol::Function(function) = *symbol else { return false };
+            let function = &self.program.functions[function];
+            let is_changer = || FILE_CHANGERS.iter().any(|word| function.symbol.name.contains(word));
+            function.body.is_none() && (self.library.of(function).is_none() || is_changer())
+        };
+        let is_reader = |callee| {
+            let mode = arguments.get(1).and_then(|&mode| self.string_at(mode));
+            self.program.functions[callee].symbol.name.starts_with("fopen")
+                && mode.is_some_and(|it| is_for_reading(&it))
+        };
+        // A call through a pointer may reach any function.
+        let calls_unknown = |symbol: &Symbol| {
+            let Symbol::Function(function) = *symbol else { return false };
+            self.program.functions[function].body.iter().any(|body| {
+                body.instructions()
+                    .any(|it| matches!(body.op(it), Op::Call(call) if !body.op(call.callee).is_floating()))
+            })
+        };
+        let is_harmless = matches!(callee, Datum::Function(callee) if is_reader(callee) || {
+            let reached = reachable([Symbol::Function(callee)], |symbol| symbol.references(self.program));
+            !reached.iter().any(|symbol| changes_files(symbol) || calls_unknown(symbol))
+        });
+        if !is_harmless {
+            self.edit_cells(files, |cells| cells.remove(0..1));
+        }
+    }
+
     pub(super) fn run_on_streams(&mut self, frame: &Frame, call: &LibraryCall) -> Option<Datum> {
         let files = &self.request.world.files;
         let name = call.name.trim_start_matches("_IO_").trim_end_matches("_unlocked").trim_end_matches("64");
-        if files.is_empty() || self.is_setting_up {
+        if self.unchanged_files().is_none() {
             return None;
         } else if name == "fopen" {
             return self.open(frame, call);
@@ -96,7 +147,7 @@ impl Evaluator<'_> {
         let (path, mode) = (self.string_at(call.argument(0)?)?, self.string_at(call.argument(1)?)?);
         let file = self.request.world.files.iter().position(|file| file.path == path)?;
         let lessons = &self.lessons;
-        if !matches!(&mode[..], b"r" | b"rb" | b"rt")
+        if !is_for_reading(&mode)
             || !self.types.is_pointer(call.result)
             || lessons.are_all_allocations_real
             || lessons.real_allocations.contains(&extend_name(frame.chain, call.site.instruction))
