@@ -77,7 +77,10 @@ impl Evaluator<'_> {
 
     fn flush_where(&mut self, is_due: impl Fn(&Self, ObjectId) -> bool) {
         // Storing a pointer lets its target escape, which may then be due too.
-        loop {
+        for round in 0.. {
+            if self.gives_up_on_chain(round) {
+                return;
+            }
             self.steps += self.memory.objects.len() as u64 / 16;
             let pending = self.memory.objects.iter().filter(|(_, contents)| contents.cells.may_be_pending());
             let due: Vec<ObjectId> =
@@ -87,6 +90,15 @@ impl Evaluator<'_> {
             }
             due.into_iter().for_each(|object| self.flush(object, EVERYTHING));
         }
+    }
+
+    /// Each link of a chain of objects takes a round to store, which a pass that is void anyway can spare itself.
+    pub(super) fn gives_up_on_chain(&mut self, rounds: usize) -> bool {
+        const LONGEST_CHAIN: usize = 64;
+        if rounds > LONGEST_CHAIN && self.lessons.is_pass_void && self.silent.is_none() {
+            self.abandon();
+        }
+        self.is_abandoned && self.silent.is_none()
     }
 
     pub(super) fn forget_after(&mut self, site: Site, reach: Reach) {

@@ -80,7 +80,7 @@ impl Evaluator<'_> {
             }
         }
         self.lessons.is_pass_stale |= has_learned;
-self.lessons.has_new_keys |= has_learned;
+        self.lessons.has_new_keys |= has_learned;
     }
 
     /// What the entry's dynamic parameter at this position holds.

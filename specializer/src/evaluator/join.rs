@@ -86,6 +86,7 @@ impl Widening {
     }
 
     fn forget(&mut self, object: ObjectId, range: Range<u64>) {
+
         self.has_grown |= insert(self.forgotten.entry(object).or_default(), range);
     }
 
@@ -391,7 +392,10 @@ impl Evaluator<'_> {
             due.into_iter().for_each(|range| self.flush(object, range));
         }
         // Storing one object can let the next escape.
-        while let Some(index) = dying.iter().position(|&object| self.memory.has_escaped(object)) {
+        let count = dying.len();
+        while !self.gives_up_on_chain(count - dying.len())
+            && let Some(index) = dying.iter().position(|&object| self.memory.has_escaped(object))
+        {
             self.flush(dying.swap_remove(index), EVERYTHING);
         }
         self.out.jump(join.start.block, arguments);

@@ -158,7 +158,13 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Adds to `widened` the places of the copies that assumed too much.
-    fn attempt_loop(&mut self, frame: &mut Frame<'a>, header: Block, positions: Range<usize>, widened: &mut Vec<u64>) -> Attempt {
+    fn attempt_loop(
+        &mut self,
+        frame: &mut Frame<'a>,
+        header: Block,
+        positions: Range<usize>,
+        widened: &mut Vec<u64>,
+    ) -> Attempt {
         let body = positions.start + 1..positions.end;
         let carried = Carried::at(frame, header);
         let mut unrolling = Unrolling { place: frame.place, size_before: self.out.size, ..Unrolling::default() };

@@ -120,11 +120,16 @@ impl<'a> Evaluator<'a> {
         callee: FunctionId,
         arguments: &[Datum],
     ) -> Option<Datum> {
-        let steps = self.static_steps;
+        // The calls that it makes of itself would each take as long to fail.
+        let (steps, anywhere) = (self.static_steps, extend_name(0, callee));
+        if self.depths[callee] > 0 && self.lessons.not_static.contains(&anywhere) {
+            return None;
+        }
         let result = self.attempt(extend_name(frame.place, call), |this, limits| {
             this.call_silently(frame, call, callee, arguments, limits)
         });
         if let Err(Some(Cause::OutOfSteps | Cause::TooDeep(_))) = result {
+            self.lessons.not_static.insert(anywhere);
             let (name, span) = (&self.program.functions[callee].symbol.name, frame.body.values[call].span);
             self.lessons.note(
                 Diagnostic::note(format!("this static call of `{name}` runs too long; it is left to run time"))

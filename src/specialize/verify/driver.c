@@ -4,6 +4,7 @@
  *   driver run TRIAL...    for each trial that ends: its number and a hash of all that its calls did
  *   driver time TRIAL...   for each trial that ends: its number and the nanoseconds that a call takes
  */
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -158,7 +159,7 @@ int main(int argc, char **argv)
     for (int i = 2; i < argc; i++) {
         trial = atoi(argv[i]);
         if (fork() == 0) {
-            FILE *report = fdopen(dup(1), "w");
+            FILE *report = fdopen(fcntl(1, F_DUPFD, 3), "w");
             run_trial(strcmp(argv[1], "time") == 0, report);
             fclose(report);
             _exit(0);
