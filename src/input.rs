@@ -29,6 +29,7 @@ pub struct Input {
 
 impl Input {
     pub fn options(&self) -> Options {
+        crate::output::protect(&self.paths);
         let cc = self.cc.clone().or_else(|| std::env::var("CC").ok().filter(|cc| !cc.trim().is_empty()));
         Options {
             inputs: self.paths.clone(),
@@ -60,6 +61,7 @@ impl Input {
 /// Runs the front end, and reports what it left out.
 pub fn load(options: &Options) -> Result<Program, Failure> {
     let program = pefacts_frontend::load(options)?;
+    crate::output::protect(program.units.iter().map(|unit| &unit.file));
     for diagnostic in &program.diagnostics {
         diagnostics::show(diagnostic, &program.sources);
     }

@@ -23,7 +23,7 @@ use pefacts_ir::libc::Library;
 use pefacts_ir::{Diagnostic, Program};
 pub use process::{Linked, Process, ProcessMemory};
 pub use request::{Budgets, Parameter, Request, StaticFile, World};
-pub use residual::{Assumption, Residual, Symbol, number_labels_in_body, numbered, reachable};
+pub use residual::{Assumption, Residual, Symbol, find_use, number_labels_in_body, numbered, reachable};
 pub use strategy::{Annotations, Context, Keying, Mixline, Offline, Online, Plan, Strategy};
 
 #[derive(Clone, Copy)]

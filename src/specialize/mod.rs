@@ -15,7 +15,9 @@ use pefacts_facts::{BindingTimes, Lookup, PointsTo, SideEffects, folder};
 use pefacts_frontend::Appendix;
 use pefacts_ir::libc::Library;
 use pefacts_ir::{Diagnostic, Failure, Program};
-use pefacts_specializer::{Annotations, Backend, CBackend, Effects, Job, Mixline, Offline, Online, Residual, Strategy};
+use pefacts_specializer::{
+    Annotations, Backend, CBackend, Effects, Job, Mixline, Offline, Online, Request, Residual, Strategy, find_use,
+};
 
 use self::options::{Options, StrategyName, split_assignment};
 use crate::extract::Libraries;
@@ -102,14 +104,25 @@ fn specialize(
     // Also if a check fails, since they tell why.
     write_reports(program, &residual, &text, options)?;
     for name in &options.gone {
-        if let Some(span) = residual.find_use(name) {
+        if find_use(program, name).is_none() {
+            let warning = Diagnostic::warning(format!("`--gone` names `{name}`, which the input does not use"));
+            diagnostics::show(&warning, &program.sources);
+        } else if let Some(span) = find_use(&residual.program, name) {
             return Err(Diagnostic::error(format!("the residual still uses `{name}`"))
                 .at(span)
                 .help("`analyze --bta --why` tells what makes code dynamic"));
         }
     }
     if options.verify || options.driver.is_some() {
-        diagnostics::show(&verify::verify(&job, &residual, &text, options)?, &program.sources);
+        let mut report = verify::verify(&job, &residual, &text, options)?;
+        if request.is_guarded && options.driver.is_none() && entry != "main" {
+            // Generated inputs hardly ever pass the guard.
+            let job = Job { request: &Request { is_guarded: false, ..request.clone() }, ..job };
+            let inner = pefacts_specializer::specialize(&job)?;
+            report = verify::verify(&job, &inner, &CBackend { header: String::new() }.generate(&inner), options)?;
+            report.message.insert_str(0, "behind its guard, ");
+        }
+        diagnostics::show(&report, &program.sources);
     }
     Ok(text)
 }

@@ -123,7 +123,11 @@ pub fn static_names(program: &Program, options: &Options, world: &World) -> Vec<
 }
 
 fn is_identifier(name: &str) -> bool {
-    name.starts_with(|first: char| !first.is_ascii_digit())
+    const KEYWORDS: &str = "auto break case char const continue default do double else enum extern float for goto if \
+        inline int long register restrict return short signed sizeof static struct switch typedef union unsigned void \
+        volatile while";
+    !KEYWORDS.split(' ').any(|keyword| keyword == name)
+        && name.starts_with(|first: char| !first.is_ascii_digit())
         && name.chars().all(|it| it.is_alphanumeric() || "_$".contains(it))
 }
 

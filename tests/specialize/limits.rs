@@ -102,3 +102,42 @@ fn unknown_names_are_refused_with_the_near_ones() {
         assert!(!scratch.path("residual.c").exists());
     }
 }
+
+#[test]
+fn what_would_be_wrong_or_lose_a_file_is_refused() {
+    let source = "struct flags { int low : 3, high : 5; };
+        static int scale = 1;
+        void set(int value) { scale = value; }
+        int f(struct flags flags, int x) { return flags.low * x + flags.high * scale; }";
+    let scratch = subject(source);
+    for (options, cause) in [
+        ("--whole-program --static flags.low=2", "bit-field"),
+        ("--static scale=1 --guard", "second copy"),
+        ("--name int", "`int`"),
+        ("--static scale=1 --name set", "name of the residual entry"),
+    ] {
+        let message = specialize(&scratch, "subject.c", &format!("--entry f {options}")).refusal();
+        assert!(message.contains(cause), "{options}: {message}");
+    }
+    let onto_input = ["specialize", "subject.c", "--entry", "f", "--whole-program", "-o", "./subject.c"];
+    assert!(scratch.pefacts(&onto_input).refusal().contains("one of the inputs"));
+    assert_eq!(scratch.read("subject.c"), source);
+}
+
+#[test]
+fn long_static_lists_and_deep_static_calls_are_left_to_run_time() {
+    let source = "#include <stdlib.h>
+        struct list { struct list *next; };
+        static int depth(int n) { return n ? 1 + depth(n - 1) : 0; }
+        int f(int n, int skipped) {
+            struct list *list = 0;
+            for (int i = 0; i < n; i++) {
+                struct list *head = malloc(sizeof *head);
+                head->next = list, list = head;
+            }
+            while (skipped--)
+                list = list->next;
+            return (depth(n) == n) + 2 * !list;
+        }";
+    assert_eq!(messages_and_result(source, "--static n=30000", "f_spec(30000)").1, Some(3));
+}

@@ -16,6 +16,7 @@ fn overrides_keep_code_generic() {
     let message =
         specialize(&scratch, "subject.c", "--entry power --static n=3 --generic times --gone times").refusal();
     assert!(message.contains("still uses `times`"), "{message}");
+    assert!(specialize(&scratch, "subject.c", "--entry power --gone tmies").stderr.contains("`tmies`"));
 }
 
 #[test]

@@ -49,3 +49,19 @@ fn a_whole_program_is_verified_on_its_static_command_line() {
     let outcome = specialize(&scratch, "subject.c", "--entry main --argv 'echo one two' --verify");
     assert!(outcome.stderr.contains("agrees with the original in its output"), "{}", outcome.stderr);
 }
+
+#[test]
+fn a_driver_that_crashes_verifies_nothing() {
+    let scratch = subject("int f(int n, int x) { return n * x; }");
+    scratch.write("driver.c", "int main(void) { __builtin_trap(); }");
+    assert!(specialize(&scratch, "subject.c", "--entry f --static n=2 --driver driver.c").refusal().contains("signal"));
+}
+
+#[test]
+fn both_sides_of_a_guard_are_verified() {
+    let scratch =
+        subject("const char table[99] = { 1, 2 }; void dup(void) {} int f(const char *t, int i) { return t[i & 63]; }");
+    let outcome = specialize(&scratch, "subject.c", "--entry f --static t=table --guard --verify");
+    assert!(outcome.stderr.contains("behind its guard, the residual agrees"), "{}", outcome.stderr);
+    assert!(scratch.read("residual.c").contains("= table") || scratch.read("residual.c").contains("*)table"));
+}

@@ -213,6 +213,10 @@ fn member(
             return Err(Diagnostic::error(format!("`{}` has no member `{field_name}`", facts[record].name))
                 .suggest(field_name, fields.iter().map(|(field, _)| field.name.as_str())));
         };
+        if field.bit_width.is_some() {
+            return Err(Diagnostic::error(format!("the bit-field `{field_name}` cannot be static by itself"))
+                .help(format!("it shares its bytes with its neighbours; make all of `{so_far}` static")));
+        }
         member.offset += offset;
         (member.size, ty) = (field.size, field.ty);
     }

@@ -283,7 +283,7 @@ impl<'a> Evaluator<'a> {
     fn forward_to_generic(&mut self, source: FunctionId, arguments: Vec<Datum>) -> Vec<super::frame::Arrival> {
         let symbol = &self.program.functions[source].symbol;
         let message = format!(
-            "`{}` uses `setjmp`, assembly or stack frames, or is to be kept generic, so it is called as it is",
+            "`{}` is called as it is, for `setjmp`, assembly, stack frames, an attribute or `--generic`",
             symbol.name
         );
         self.lessons.note(Diagnostic::warning(message).at(symbol.span));

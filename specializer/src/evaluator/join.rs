@@ -86,7 +86,6 @@ impl Widening {
     }
 
     fn forget(&mut self, object: ObjectId, range: Range<u64>) {
-
         self.has_grown |= insert(self.forgotten.entry(object).or_default(), range);
     }
 

@@ -36,6 +36,11 @@ impl Evaluator<'_> {
         !self.objects[object].is_untracked && !self.lessons.written.contains_key(&object) && is_wholly_fixed()
     }
 
+    /// Whether the program may write this global, whatever the user promises.
+    fn is_written_anywhere(&self, global: GlobalId) -> bool {
+        self.statics.promised.contains_key(&ObjectId::of_global(global)) && !self.effects.is_constant(global)
+    }
+
     fn initial_data(&mut self, object: ObjectId) -> Data {
         let mut data = Data::default();
         for (offset, cell) in self.statics.initial[object].clone().iter() {
@@ -112,7 +117,9 @@ impl Evaluator<'_> {
             entry,
             data,
             unwritten: globals_where(&|global, object| {
-                self.program.is_read_only(global) || self.is_never_written(object)
+                // A guard is there because the user's word may not hold.
+                let is_trusted = !self.request.is_guarded || !self.is_written_anywhere(global);
+                self.program.is_read_only(global) || self.is_never_written(object) && is_trusted
             }),
             identified: globals_where(&|_, object| self.is_identified(object)),
             changed: globals_where(&|_, object| self.statics.changed.contains(&object)),

@@ -174,7 +174,8 @@ impl<'a> Evaluator<'a> {
         loop {
             self.sort_arrivals(frame, header, &mut unrolling, widened);
             let Some((key, arrivals)) = unrolling.queue.pop_first() else {
-                let Some(mut recovery) = unrolling.recoveries.pop() else { break };
+                // With values that are known only by mistake, the recovered paths would do what no run does.
+                let Some(mut recovery) = unrolling.recoveries.pop().filter(|_| !unrolling.is_widened) else { break };
                 if self.extend_recovery(frame, header, &mut recovery) {
                     unrolling.recoveries.push(recovery);
                     continue;

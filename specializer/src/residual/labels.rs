@@ -2,7 +2,7 @@
 
 use cranelift_entity::{EntityRef, EntitySet};
 use pefacts_ir::{
-    Address, Block, Body, Case, Data, Edge, FunctionId, Op, Program, Relocation, Terminator, Types, Value, ValueData,
+    Address, Block, Body, Case, Data, Edge, FunctionId, GlobalId, Op, Relocation, Terminator, Types, Value, ValueData,
 };
 
 use crate::cleanup::base_of;
@@ -69,7 +69,7 @@ pub fn number_labels_in_data(data: &mut Data, functions: &EntitySet<FunctionId>)
 }
 
 /// Whether each `goto *` takes its label straight from a constant table, so that none can come from the original.
-pub fn jumps_only_through_tables(program: &Program, body: &Body) -> bool {
+pub fn jumps_only_through_tables(body: &Body, is_constant: impl Fn(GlobalId) -> bool) -> bool {
     let mut unvisited: Vec<Value> = Vec::new();
     for block in body.blocks.values().filter(|block| matches!(block.terminator, Terminator::IndirectJump { .. })) {
         unvisited.extend(block.terminator.operand());
@@ -80,7 +80,7 @@ pub fn jumps_only_through_tables(program: &Program, body: &Body) -> bool {
         match *body.op(base) {
             _ if !seen.insert(base) => {}
             Op::LabelAddress(_) | Op::Undefined => {}
-            Op::Load { address, .. } if matches!(*body.op(base_of(body, address)), Op::GlobalAddress(it) if program.is_read_only(it)) =>
+            Op::Load { address, .. } if matches!(*body.op(base_of(body, address)), Op::GlobalAddress(it) if is_constant(it)) =>
                 {}
             Op::Parameter if !body.parameters().contains(&base) => {
                 let edges = body.blocks.values().flat_map(|block| block.terminator.edges());

@@ -206,11 +206,23 @@ fn check_can_link_beside(job: &Job, evaluation: &Evaluation, parts: &Parts) -> R
             );
         }
     }
+    let symbols = job.program.functions.values().map(|it| (&it.symbol, it.body.is_some()));
+    let mut defined = symbols.chain(job.program.globals.values().map(|it| (&it.symbol, it.data.is_some())));
+    let clashes = |(it, is_defined): &(&pefacts_ir::Symbol, bool)| {
+        *is_defined && it.linkage == Linkage::External && it.name == job.request.name
+    };
+    if let Some((symbol, _)) = defined.find(clashes).filter(|_| job.process.is_none()) {
+        return refuse(symbol, "is also the name of the residual entry");
+    }
     let copied =
         parts.functions.iter().filter(|(id, function)| function.body.is_some() && job.program.functions.is_valid(**id));
     for &id in evaluation.computed_gotos.iter().chain(copied.map(|(id, _)| id)) {
         let function = &job.program.functions[id];
-        if function.body.as_ref().is_some_and(|body| !labels::jumps_only_through_tables(job.program, body)) {
+        if function
+            .body
+            .as_ref()
+            .is_some_and(|body| !labels::jumps_only_through_tables(body, |it| evaluation.unwritten.contains(&it)))
+        {
             return refuse(&function.symbol, "may jump to a label of the original's");
         }
     }

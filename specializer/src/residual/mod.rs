@@ -19,7 +19,7 @@ use pefacts_ir::{
     Body, Data, Diagnostic, Function, FunctionId, Global, GlobalId, GlobalKind, Linkage, Name, Program, Span, TypeId,
 };
 use rustc_hash::FxHashMap;
-pub use summary::{Assumption, Residual};
+pub use summary::{Assumption, Residual, find_use};
 pub use symbols::{Symbol, reachable};
 
 /// New functions and globals, numbered on from the source program's.

@@ -55,26 +55,22 @@ impl fmt::Display for Assumption {
     }
 }
 
-impl Residual {
-    /// Where it still uses a function, object, variable or member of this name.
-    pub fn find_use(&self, name: &str) -> Option<Span> {
-        let program = &self.program;
-        let symbols =
-            program.functions.values().map(|it| &it.symbol).chain(program.globals.values().map(|it| &it.symbol));
-        let is_named = |body: &Body, value: Value| {
-            let own = match *body.op(value) {
-                Op::Member { record, field, .. } => program.types.fields(record)[field as usize].name.as_ref(),
-                Op::SlotAddress(slot) => body.slots[slot].variable.map(|variable| &body.variables[variable].name),
-                _ => None,
-            };
-            own.into_iter().chain(body.name_of(value)).any(|it| it == name)
+/// Where the program uses a function, object, variable or member of this name.
+pub fn find_use(program: &Program, name: &str) -> Option<Span> {
+    let symbols = program.functions.values().map(|it| &it.symbol).chain(program.globals.values().map(|it| &it.symbol));
+    let is_named = |body: &Body, value: Value| {
+        let own = match *body.op(value) {
+            Op::Member { record, field, .. } => program.types.fields(record)[field as usize].name.as_ref(),
+            Op::SlotAddress(slot) => body.slots[slot].variable.map(|variable| &body.variables[variable].name),
+            _ => None,
         };
-        let bodies = program.functions.values().filter_map(|function| function.body.as_ref());
-        let values = bodies.flat_map(|body| body.values.iter().filter(move |&(value, _)| is_named(body, value)));
-        symbols
-            .filter(|symbol| symbol.name == name)
-            .map(|symbol| symbol.span)
-            .chain(values.map(|(_, data)| data.span))
-            .next()
-    }
+        own.into_iter().chain(body.name_of(value)).any(|it| it == name)
+    };
+    let bodies = program.functions.values().filter_map(|function| function.body.as_ref());
+    let values = bodies.flat_map(|body| body.values.iter().filter(move |&(value, _)| is_named(body, value)));
+    symbols
+        .filter(|symbol| symbol.name == name)
+        .map(|symbol| symbol.span)
+        .chain(values.map(|(_, data)| data.span))
+        .next()
 }

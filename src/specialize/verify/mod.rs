@@ -117,7 +117,12 @@ fn compare_runs(
     let mut best = [f64::INFINITY; 2];
     for _ in 0..TIMED_RUNS {
         let (original, residual) = (run(&programs.original)?, run(&programs.residual)?);
-        if (original.status, &original.output) != (residual.status, &residual.output) {
+        if original.status.code().is_none() {
+            return Err(Diagnostic::error(format!(
+                "cannot verify the residual: the original ends with {}",
+                original.status
+            )));
+        } else if (original.status, &original.output) != (residual.status, &residual.output) {
             return Err(differs("in their output or exit status"));
         }
         best = [best[0].min(original.time.as_secs_f64()), best[1].min(residual.time.as_secs_f64())];

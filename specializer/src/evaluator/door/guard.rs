@@ -133,6 +133,16 @@ impl Evaluator<'_> {
         if is_new && address.offset == 0 && self.is_replaceable(object) {
             self.require_constant(CompareOp::NotEqual, pointer, 0, guard.fallback);
             guard.starts.insert(object, pointer);
+            let is_plain_table = self.statics.fixed[object].iter().all(|(_, cell)| cell.is_divisible());
+            if is_plain_table && self.is_read_only(object) && self.has_address_for_callers(object) {
+                // Most callers pass the very table, which need not be read then.
+                let (own, same) = (self.peek(Datum::Address(address), TypeId::VOID_POINTER), self.out.new_block());
+                self.require(CompareOp::NotEqual, pointer, own, same);
+                self.require_fixed_cells(guard, pointer, object);
+                self.out.jump(same, Vec::new());
+                self.out.block = same;
+                return Ok(());
+            }
         } else {
             if is_new && !self.has_address_for_callers(object) {
                 let entry = self.program.functions[self.request.entry].symbol.span;
