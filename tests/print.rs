@@ -81,10 +81,15 @@ fn nesting_stays_within_what_compilers_accept() {
 }
 
 #[test]
-fn the_ir_and_the_graphs_show_the_program() {
+fn the_tree_the_ir_and_the_graphs_show_the_program() {
     let scratch = Scratch::new();
     scratch.write("a.c", "int puts(const char *);\nvoid greet(int times) { while (times--) puts(\"\\\"hi\"); }");
     let print = |form| scratch.pefacts(&["print", "a.c", "--as", form]).success();
+    let tree = print("tree");
+    assert!(
+        tree.contains("function greet: void (int)  @a.c:2:1") && tree.contains("local times: int  @2:32"),
+        "{tree}"
+    );
     let ir = print("ir");
     assert!(ir.contains("greet: void (int) {") && ir.contains(":puts("), "{ir}");
     let flow = print("cfg");
