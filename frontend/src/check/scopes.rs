@@ -24,12 +24,14 @@ pub(super) enum Binding {
     Skipped,
 }
 
+/// A meaning with the depth of its scope.
+type Scoped<T> = (T, u32);
+
 /// One of C's name spaces, within a function or a prototype.
 pub(super) struct Namespace<T> {
-    /// Each meaning with the depth of its scope.
-    visible: FxHashMap<Symbol, (T, u32)>,
+    visible: FxHashMap<Symbol, Scoped<T>>,
     /// Each declaration, with its depth and what it hides.
-    hidden: Vec<(Symbol, u32, Option<(T, u32)>)>,
+    hidden: Vec<(Symbol, u32, Option<Scoped<T>>)>,
 }
 
 impl<T> Default for Namespace<T> {

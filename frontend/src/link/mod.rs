@@ -33,10 +33,7 @@ pub(crate) fn link(
             return Err(clash.diagnostic(&units, |unit, span| numberings[unit].span(span)).into_failure(sources));
         }
     };
-    let setup = match appendix.map(|appendix| choose_setup(&units, &resolution, &appendix.unit_defining)).transpose() {
-        Ok(setup) => setup,
-        Err(diagnostic) => return Err(diagnostic.into()),
-    };
+    let setup = appendix.map(|appendix| choose_setup(&units, &resolution, &appendix.unit_defining)).transpose()?;
     let needed = resolve::needed(&units, &resolution, setup.map(|(unit, function)| (unit, Entity::Function(function))));
     number_symbols(&needed, &resolution, &mut numberings);
     share_retention(&mut units, &resolution);

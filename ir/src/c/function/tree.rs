@@ -229,7 +229,22 @@ impl<'a> Trees<'a> {
             }
             _ => true,
         };
-        is_written_once && self.summaries[operand].assigns & self.accessed(user) == 0
+        is_written_once
+            && self.summaries[operand].assigns & self.accessed(user) == 0
+            && !self.may_overlap_in_part(user, operand)
+    }
+
+    /// A load and a store copy a snapshot, but C leaves `*q = *p` undefined if the two objects overlap in part.
+    fn may_overlap_in_part(&self, store: Value, operand: Value) -> bool {
+        let (None, &Op::Store { address, value, .. }) = (self.forms[store], self.body.op(store)) else { return false };
+        let ty = self.body.ty(value);
+        let is_whole_slot = |it: Value| matches!(*self.body.op(it), Op::SlotAddress(slot) if self.types.size(self.body.slots[slot].ty) == self.types.size(ty));
+        let may_be_in_memory = match (self.forms[value], self.body.op(value)) {
+            (None, &Op::Load { address, .. }) => !is_whole_slot(address),
+            (Some(Form::Select(..)), _) | (None, Op::Move(_)) => self.summaries[value].effect != Effect::None,
+            _ => false,
+        };
+        value == operand && self.types.scalar(ty).is_none() && may_be_in_memory && !is_whole_slot(address)
     }
 
     /// Works out how to nest a run of instructions that is followed by a use of `last`.
