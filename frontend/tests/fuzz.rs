@@ -10,9 +10,6 @@ use std::{env, fs};
 use fastrand::Rng;
 use pefacts_frontend::{Kind, Options, STACK_SIZE, Scanner};
 
-/// Inputs that once broke it.
-const FOUND: &[&str] = &[];
-
 const WORDS: &str = "* & - ~ ! ++ . -> , ; : ? = += ... && 0 -1 1e999 0x 18446744073709551615 '' L'\\777' \"\" u8\"\\u\" 1.0i \
     int void long unsigned _Bool _Complex double struct union enum typedef static extern const volatile _Atomic register \
     auto inline constexpr typeof sizeof _Alignof _Alignas(0) _BitInt(1) __real__ __extension__ __label__ __auto_type \
@@ -118,6 +115,6 @@ fn damaged_programs_are_read_or_refused() {
         }
         is_broken
     };
-    assert_eq!(FOUND.iter().map(|text| text.as_bytes().to_vec()).chain(damaged).filter(breaks).count(), 0);
+    assert_eq!(damaged.filter(breaks).count(), 0);
     assert!(read_whole > rounds() / 50, "only {read_whole} reached the later stages");
 }
