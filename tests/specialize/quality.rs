@@ -103,3 +103,12 @@ fn a_program_counter_behind_a_dynamic_pointer_is_found() {
     let text = residual(&scratch, "--entry run --static 'code=\"--<.\"'");
     assert!(!text.contains("switch"), "{text}");
 }
+
+#[test]
+fn a_string_that_was_built_early_becomes_a_literal() {
+    let scratch = subject(
+        "#include <string.h>
+         size_t f(char stop, const char *text) { char stops[] = { stop, stop - 32, 0 }; return strcspn(text, stops); }",
+    );
+    assert!(residual(&scratch, "--entry f --static \"stop='q'\"").contains("strcspn(text, \"qQ\")"));
+}

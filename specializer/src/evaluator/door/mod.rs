@@ -118,7 +118,7 @@ impl Evaluator<'_> {
     }
 
     /// A `const char *` to these bytes and a final zero.
-    fn literal(&mut self, bytes: &[u8]) -> Value {
+    pub(super) fn literal(&mut self, bytes: &[u8]) -> Value {
         let ty = self.types.array_of(TypeId::CHAR, Some(bytes.len() as u64 + 1));
         let global =
             self.additions.add_global("text".into(), ty, None, Data { bytes: bytes.to_vec(), relocations: Vec::new() });

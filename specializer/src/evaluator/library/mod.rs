@@ -110,6 +110,15 @@ impl<'a> Evaluator<'a> {
         result.or_else(|| self.run_math(call).inspect(|_| _ = self.assumptions.insert(Assumption::SameMathLibrary)))
     }
 
+    /// A string that the program has built, if the call only reads it, so that a literal can take its place.
+    fn known_text(&self, call: &LibraryCall, behaviour: &Behaviour, position: usize) -> Option<Vec<u8>> {
+        let is_string = matches!(call.name, "strcmp" | "strcasecmp" | "strspn" | "strcspn" | "puts")
+            || position == 1 && matches!(call.name, "strpbrk" | "strstr" | "strcpy" | "strcat")
+            || behaviour.position(Action::Prints) == Some(position);
+        let pointer = call.argument(position).filter(|_| is_string && self.silent.is_none())?;
+        pointer.address().filter(|it| !self.objects[it.object].is_persistent).and_then(|_| self.string_at(pointer))
+    }
+
     /// Emits a call that touches no more of the program's memory than its arguments point to.
     fn leave_library_call(&mut self, frame: &Frame, call: &LibraryCall, behaviour: &Behaviour) -> Datum {
         let format = behaviour.position(Action::Prints).and_then(|position| self.string_at(call.argument(position)?));
@@ -122,6 +131,10 @@ impl<'a> Evaluator<'a> {
         let mut values = Vec::new();
         let mut has_unknown_pointer = false;
         for (position, (&datum, &ty)) in call.arguments.iter().zip(&call.types).enumerate() {
+            if let Some(text) = self.known_text(call, behaviour, position) {
+                values.push(self.literal(&text));
+                continue;
+            }
             let is_kept = behaviour.captures(position) && returned != Some(position);
             if is_kept || prints_address || behaviour.has(Action::Frees) || !self.types.is_pointer(ty) {
                 self.escape(datum);
