@@ -110,18 +110,25 @@ impl<'a> Evaluator<'a> {
         result.or_else(|| self.run_math(call).inspect(|_| _ = self.assumptions.insert(Assumption::SameMathLibrary)))
     }
 
+    fn is_narrow_text(&self, call: &LibraryCall, position: usize) -> bool {
+        call.types.get(position).and_then(|&ty| self.types.size(self.types.pointee(ty)?)) == Some(1)
+    }
+
     /// A string that the program has built, if the call only reads it, so that a literal can take its place.
     fn known_text(&self, call: &LibraryCall, behaviour: &Behaviour, position: usize) -> Option<Vec<u8>> {
         let is_string = matches!(call.name, "strcmp" | "strcasecmp" | "strspn" | "strcspn" | "puts")
             || position == 1 && matches!(call.name, "strpbrk" | "strstr" | "strcpy" | "strcat")
             || behaviour.position(Action::Prints) == Some(position);
-        let pointer = call.argument(position).filter(|_| is_string && self.silent.is_none())?;
+        let pointer = call
+            .argument(position)
+            .filter(|_| is_string && self.silent.is_none() && self.is_narrow_text(call, position))?;
         pointer.address().filter(|it| !self.objects[it.object].is_persistent).and_then(|_| self.string_at(pointer))
     }
 
     /// Emits a call that touches no more of the program's memory than its arguments point to.
     fn leave_library_call(&mut self, frame: &Frame, call: &LibraryCall, behaviour: &Behaviour) -> Datum {
-        let format = behaviour.position(Action::Prints).and_then(|position| self.string_at(call.argument(position)?));
+        let format = behaviour.position(Action::Prints).filter(|&position| self.is_narrow_text(call, position));
+        let format = format.and_then(|position| self.string_at(call.argument(position)?));
         let prints_address =
             behaviour.has(Action::Prints) && format.as_ref().is_none_or(|format| has_conversion(format, b'p'));
         let size = behaviour.position(Action::Size).and_then(|position| call.size(position));
