@@ -198,6 +198,7 @@ fn random_expressions_keep_their_values_without_calls_and_brackets() {
          rule brackets\n replace ($x:expr)\n by $x\n",
     );
     let result = rewrite_and_run(&source, &["--rules", scratch.path("rules").to_str().unwrap()]);
+    assert!(!result.messages.contains("skipped brackets: part of it"), "{}", result.messages);
     for name in ["minus(", "same(", "pick("] {
         assert_eq!(result.text.matches(name).count(), 1, "{name}");
     }

@@ -212,6 +212,7 @@ impl<'a> Matcher<'a> {
                 // `(name)(...)` keeps a macro from expanding, and `sizeof (x)` is how people write it.
                 let is_meant = code[outer].form == Form::Sizeof || code[outer].form == Form::Call && node == outer + 1;
                 !is_meant
+                    && code.provenance(run.start) != Provenance::MacroBody
                     && self
                         .with(Step::Token(run.start), &mut |it| it.node(pattern, 2, node + 1, &mut |it| found(it, run)))
             }
