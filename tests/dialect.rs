@@ -66,7 +66,8 @@ const INTEGERS: &[(&str, u32)] = &[
 const SMALL_ENUM: &str = "enum small { FEW = 100 };\n";
 
 fn flag_sets() -> Vec<&'static [&'static str]> {
-    let mut sets: Vec<&[&str]> = vec![&[], &["-funsigned-char", "-fshort-enums"], &["-fpack-struct=2"]];
+    let mut sets: Vec<&[&str]> =
+        vec![&[], &["-funsigned-char", "-fshort-enums"], &["-fpack-struct=2"], &["-fpack-struct"]];
     if cfg!(target_arch = "x86_64") {
         sets.push(&["-m32"]);
     }

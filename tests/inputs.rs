@@ -185,3 +185,59 @@ fn a_type_that_doubles_with_each_typedef_is_refused() {
     scratch.write("a.c", format!("typedef int t0;\n{typedefs}t60 *pointer;"));
     assert!(scratch.pefacts(&["extract", "a.c", "-o", "facts"]).refusal().contains("parts"));
 }
+
+#[test]
+fn precompiled_headers_are_read_from_their_sources() {
+    let scratch = Scratch::new();
+    scratch.write("common.h", "typedef int common;");
+    let unit = |name: &str, flags: &str| {
+        scratch.write(&format!("{name}.c"), format!("common {name}(void) {{ return 1; }}"));
+        json!({"directory": ".", "file": format!("{name}.c"), "command": format!("cc {flags} -c {name}.c")})
+    };
+    let header =
+        |output| json!({"directory": ".", "file": "common.h", "command": format!("cc -o {output} -c common.h")});
+    let database = json!([
+        unit("as_gcc", "-Iapp.p -fpch-preprocess -include pch.h"),
+        header("app.p/pch.h.gch"),
+        header("lib.p/pch.h.pch"),
+        unit("as_clang", "-include-pch lib.p/pch.h.pch"),
+    ]);
+    scratch.write("compile_commands.json", database.to_string());
+    let outcome = scratch.pefacts(&["extract", "compile_commands.json", "-o", "facts"]);
+    assert_eq!((outcome.status, outcome.stderr.contains("warning")), (Some(0), false), "{}", outcome.stderr);
+    assert_eq!(function_names(&scratch), ["as_gcc", "as_clang"]);
+    assert!(
+        scratch.pefacts(&["extract", ".", "-o", "facts", "--", "-include", "common.h"]).stderr.contains("database")
+    );
+}
+
+#[test]
+fn each_unit_keeps_its_own_flags_in_the_printed_program() {
+    let scratch = Scratch::new();
+    scratch.write("a.c", "int widened(int x) { char c = x; return c + EXTRA; }");
+    scratch.write(
+        "b.c",
+        "int widened(int);\nint main(void) { char c = -5; return widened(-1) / 2 + c / 5 + sizeof TEXT; }",
+    );
+    let database = json!([
+        {"directory": ".", "file": "a.c", "command": "cc -funsigned-char -Wp,-DEXTRA=1,-MD,a.d -c a.c"},
+        {"directory": ".", "file": "b.c", "command": r#"cc -DTEXT="\"\$$x\"" -c b.c"#},
+    ]);
+    scratch.write("compile_commands.json", database.to_string());
+    scratch.pefacts(&["print", "compile_commands.json", "--as", "c", "-o", "printed.c"]).success();
+    assert_eq!(listing(&scratch, "."), ["a.c", "b.c", "compile_commands.json", "printed.c"]);
+    assert_eq!(scratch.compile_and_run(&["printed.c"], &[]).status, Some(128 - 1 + 3));
+}
+
+#[test]
+fn flags_that_are_not_followed_are_reported_where_they_matter() {
+    let scratch = Scratch::new();
+    let source = "char plain[] = \"a\\xe9\";\nchar accented[] = \"\\u00e9\";
+                  void done(int *);\nvoid f(void) { int x __attribute__((cleanup(done))); }";
+    scratch.write("a.c", source);
+    let warnings = |flag| scratch.pefacts(&["extract", "a.c", "-o", "facts", "--", flag]).stderr;
+    assert!(!warnings("-fexec-charset=UTF-8").contains("warning"));
+    assert!(warnings("-fexceptions").contains("a.c:4:20: warning: `-fexceptions` is ignored"));
+    let recoded = warnings("-fexec-charset=latin1");
+    assert!(recoded.contains("skipped `accented`") && !recoded.contains("skipped `plain`"), "{recoded}");
+}

@@ -29,6 +29,8 @@ pub(crate) struct Platform {
     pub named_anonymous_members: bool,
     pub gnu89_inline: bool,
     pub single_precision_constants: bool,
+    /// `-fexec-charset` names another encoding than UTF-8.
+    pub recodes_text: bool,
     /// C leaves the order open, but programs come to depend on their compiler's.
     pub arguments_right_to_left: bool,
 }
@@ -86,6 +88,7 @@ impl Platform {
         let packs = job.feature("pack-struct") == Some(true);
         let pack_limit =
             job.flags.iter().rev().find_map(|flag| flag.strip_prefix("-fpack-struct=")?.parse::<u64>().ok());
+        let charset = job.flags.iter().rev().find_map(|flag| flag.strip_prefix("-fexec-charset="));
         Ok(Platform {
             target,
             wide_character: match stream.predefined("__WCHAR_TYPE__").unwrap_or("int") {
@@ -103,6 +106,7 @@ impl Platform {
             named_anonymous_members: job.feature("ms-extensions").or(job.feature("plan9-extensions")) == Some(true),
             gnu89_inline: defined("__GNUC_GNU_INLINE__"),
             single_precision_constants: !is_clang && job.feature("single-precision-constant") == Some(true),
+            recodes_text: charset.is_some_and(|name| !name.replace('-', "").eq_ignore_ascii_case("utf8")),
             arguments_right_to_left: is_x86 && !is_clang,
         })
     }

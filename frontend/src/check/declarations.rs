@@ -279,6 +279,7 @@ impl Checker<'_> {
             let address = self.address_of(object, at);
             let call = self.call_with(callee, vec![address], at)?;
             self.state(at)?.cleanups.push(call);
+            self.cleaned_up.get_or_insert(declared.run);
             statements.push(Statement { kind: StatementKind::Cleanup(call), run });
         }
         Ok(())

@@ -78,8 +78,17 @@ impl Checker<'_> {
         (ty, self.bits(ty) as usize / 8)
     }
 
+    fn check_encoding(&self, prefix: &[u8], run: Run) -> Checked<()> {
+        let is_foreign = |position| Quoted::new(self.stream.spelling(position)).has_foreign_characters();
+        if self.platform.recodes_text && prefix.is_empty() && (run.start..run.end).any(is_foreign) {
+            return fault(run, "text beyond ASCII is not supported under `-fexec-charset`");
+        }
+        Ok(())
+    }
+
     pub(super) fn character(&mut self, run: Run) -> Checked<ExprId> {
         let quoted @ Quoted { prefix, .. } = Quoted::new(self.stream.spelling(run.start));
+        self.check_encoding(prefix, run)?;
         let (ty, width) = self.character_type(prefix);
         let mut bytes = Vec::new();
         quoted.decode(width, &mut bytes);
@@ -102,7 +111,9 @@ impl Checker<'_> {
             return self.unexpected(other);
         }
         let literals = (run.start..run.end).map(|position| Quoted::new(self.stream.spelling(position)));
-        let (ty, width) = self.character_type(literals.clone().map(|quoted| quoted.prefix).max().unwrap_or_default());
+        let prefix = literals.clone().map(|quoted| quoted.prefix).max().unwrap_or_default();
+        self.check_encoding(prefix, run)?;
+        let (ty, width) = self.character_type(prefix);
         let mut bytes = Vec::new();
         literals.for_each(|quoted| quoted.decode(width, &mut bytes));
         Ok((ty, bytes))

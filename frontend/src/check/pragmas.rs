@@ -54,6 +54,8 @@ impl Pragmas {
                 words.filter_map(|word| std::str::from_utf8(&pragma.text[word.range()]).ok()).collect();
             let symbol = |word: &str| stream.names.get(word.as_bytes());
             match words[..] {
+                // GCC ignores the pragma under `-fpack-struct`.
+                ["pack", ..] if platform.pack_all => {}
                 ["pack", ref arguments @ ..] => pragmas.change_pack(pragma.position, arguments, platform),
                 ["GCC", "push_options"] => pragmas.targets.push(None),
                 ["GCC", "pop_options"] => pragmas.targets.pop(pragma.position, None),

@@ -41,7 +41,6 @@ const DROPPED_PREFIXES: &[&str] = &[
     "--output=",
     "-x",
     "-M",
-    "-Wp,-M",
     "-Werror",
     "-save-temps",
     "--save-temps",
@@ -112,6 +111,9 @@ pub(super) fn for_preprocessing(words: Vec<String>) -> Vec<String> {
         if word == "-Xclang" && words.peek().is_some_and(|next| next == "-include-pch") {
             // CMake names the header itself as well.
             words.nth(2);
+        } else if let Some(list) = word.strip_prefix("-Wp,") {
+            let passed = without_dependency_flags(list.split(','));
+            kept.extend((!passed.is_empty()).then(|| format!("-Wp,{}", passed.join(","))));
         } else if KEPT_WITH_VALUE.contains(&word.as_str()) {
             kept.push(word);
             kept.extend(words.next());
@@ -124,8 +126,29 @@ pub(super) fn for_preprocessing(words: Vec<String>) -> Vec<String> {
     kept
 }
 
+/// Among the preprocessor's own flags, `-MD` and `-MMD` take a file too.
+fn without_dependency_flags<'a>(mut words: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let mut kept = Vec::new();
+    while let Some(word) = words.next() {
+        if ["-MD", "-MMD", "-MF", "-MT", "-MQ"].contains(&word) {
+            words.next();
+        } else if !word.starts_with("-M") {
+            kept.push(word);
+        }
+    }
+    kept
+}
+
 fn is_dropped(word: &str) -> bool {
     let is_source =
         !word.starts_with('-') && word.rsplit_once('.').is_some_and(|(_, end)| SOURCE_EXTENSIONS.contains(&end));
     is_source || DROPPED.contains(&word) || DROPPED_PREFIXES.iter().any(|prefix| word.starts_with(prefix))
+}
+
+/// The values of a flag, each joined to it or in the next word.
+pub(super) fn values<'a>(words: &'a [String], flag: &'a str) -> impl Iterator<Item = &'a str> {
+    words.iter().enumerate().filter_map(move |(index, word)| match word.strip_prefix(flag)? {
+        "" => words.get(index + 1).map(String::as_str),
+        joined => Some(joined),
+    })
 }

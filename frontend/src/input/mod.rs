@@ -3,6 +3,7 @@
 mod database;
 mod embed;
 mod flags;
+mod precompiled;
 pub(crate) mod preprocess;
 
 use std::path::{Path, PathBuf};
@@ -59,6 +60,13 @@ pub(crate) fn collect(options: &Options) -> Result<Inputs, Diagnostic> {
     for path in &options.inputs {
         let metadata = fs::metadata(path).map_err(|error| unreadable(path, &error))?;
         if metadata.is_dir() {
+            let database = path.join("compile_commands.json");
+            if database.is_file() {
+                let message = format!("reading every C file in `{}`, without its database's flags", path.display());
+                inputs
+                    .warnings
+                    .push(Diagnostic::note(message).help(format!("to use them, name `{}`", database.display())));
+            }
             inputs.jobs.extend(files_in(path, is_unit)?.into_iter().map(plain));
         } else if path.extension().is_some_and(|extension| extension == "json") {
             let folder = canonical(here.join(path).parent().unwrap_or(&here));

@@ -94,6 +94,11 @@ impl<'a> Quoted<'a> {
         Quoted { prefix: raw_prefix.unwrap_or(&spelling[..quote]), text, is_raw: raw_prefix.is_some() }
     }
 
+    /// Whether it has characters beyond ASCII, as opposed to escapes for bytes.
+    pub fn has_foreign_characters(self) -> bool {
+        !self.text.is_ascii() || self.text.windows(2).any(|pair| pair.eq_ignore_ascii_case(b"\\u"))
+    }
+
     /// Appends its code units, `width` bytes each and little-endian.
     pub fn decode(self, width: usize, bytes: &mut Vec<u8>) {
         if self.is_raw { push_text(self.text, width, bytes) } else { decode(self.text, width, bytes) }

@@ -109,7 +109,10 @@ fn describe_units(
 
 /// Units may differ in what changes no layout.
 fn common_target(units: &[Unit]) -> Result<Target, Diagnostic> {
-    let mut common = units[0].types.target.clone();
+    // Plain `char` is that of a unit that leaves it alone, so that the printed program needs no flag for it.
+    let keeps_char = |unit: &&Unit| ["signed-char", "unsigned-char"].iter().all(|it| unit.job.feature(it).is_none());
+    let model = units.iter().find(keeps_char).unwrap_or(&units[0]);
+    let mut common = model.types.target.clone();
     for unit in units {
         let target = &unit.types.target;
         common.signed_overflow_wraps |= target.signed_overflow_wraps;
@@ -126,7 +129,7 @@ fn common_target(units: &[Unit]) -> Result<Target, Diagnostic> {
         if layout(target) != layout(&common) {
             return Err(Diagnostic::error(format!(
                 "`{}` and `{}` are compiled for different targets",
-                units[0].path, unit.path
+                model.path, unit.path
             ))
             .help("leave out the files of one of them with `--exclude PATH`"));
         }
