@@ -165,3 +165,64 @@ fn link_flags_says_how_to_get_a_missing_library() {
         Scratch::new().run("env", &["PEFACTS_RUNTIME=.", env!("CARGO_BIN_EXE_pefacts"), "link-flags"]).refusal();
     assert!(message.contains("cargo build --release --locked -p pefacts-runtime"), "{message}");
 }
+
+#[test]
+fn a_static_pointer_may_lead_to_a_variable_that_the_entry_uses_by_name() {
+    const DRIVER: &str = "#include \"driver.h\"\nint unsized[3], *target(void), f(int *const *, int);
+        int main(void) {
+            int *pointer = target(), *heap = calloc(1, sizeof *heap);
+            *pointer = 1;
+            rts_f_fn version = rts_f(&pointer);
+            CHECK(version(3) == 13 && version(4) == 34 && SPECIALIZE(f, &heap)(5) == 0);
+        }";
+    for (declaration, variable) in [
+        ("static __thread int own;", "own"),
+        ("static int *find(void) { static int own; return &own; }", "*find()"),
+        ("int *elsewhere(void);", "*elsewhere()"),
+        ("__attribute__((weak)) int weak;", "weak"),
+        ("extern int unsized[];", "unsized[1]"),
+        ("#include <errno.h>", "errno"),
+    ] {
+        let scratch = Scratch::new();
+        let entry = format!("int f(int *const *p, int x) {{ int old = **p; {variable} = x; return old * 10 + **p; }}");
+        scratch.write("one.c", format!("{declaration}\nint *target(void) {{ return &{variable}; }}\n{entry}"));
+        scratch.write("two.c", "static int other;\nint *elsewhere(void) { return &other; }");
+        scratch.write("main.c", DRIVER);
+        generate(&scratch, &["one.c", "two.c", "--entry=f", "--static=p"], "jit");
+        link(&scratch, &["specializer.c", "two.c", "main.c", &format!("-I{}", repository("tests/cases/runtime"))]);
+        let outcome = scratch.run("./program", &[]);
+        assert_eq!(outcome.status, Some(0), "{variable}: {}", outcome.stderr);
+    }
+}
+
+#[test]
+fn units_with_different_flags_keep_their_meaning() {
+    let scratch = Scratch::new();
+    scratch.write("one.c", "int half(int);\nint f(int n, int x) { char c = x; return c / n + half(x); }");
+    scratch.write("two.c", "int half(int x) { char c = x; return c / 2; }");
+    scratch.write("main.c", "#include \"specializer.h\"\nint main(void) { return rts_f(5)(-6); }");
+    let database = serde_json::json!([
+        {"directory": ".", "file": "one.c", "command": "cc -funsigned-char -c one.c"},
+        {"directory": ".", "file": "two.c", "command": "cc -c two.c"},
+    ]);
+    scratch.write("compile_commands.json", database.to_string());
+    scratch.run("cc", &["-c", "two.c"]).success();
+    for backend in BACKENDS {
+        generate(&scratch, &["compile_commands.json", "--entry=f", "--static=n"], backend);
+        link(&scratch, &["-funsigned-char", "specializer.c", "two.o", "main.c"]);
+        assert_eq!(scratch.run("./program", &[]).status, Some(250 / 5 - 3), "{backend}");
+    }
+}
+
+#[test]
+fn the_header_declares_its_tags_and_mistakes_are_explained() {
+    let scratch = Scratch::new();
+    scratch.write("a.c", "struct s { int n; };\nint f(const struct s *s, _Complex float z) { return s->n * z; }");
+    scratch.write("caller.c", "#include \"specializer.h\"\nstruct s { int n; } s;\nvoid g(void) { rts_f(&s); }");
+    let command = ["specialize", "a.c", "--runtime", "--entry=f", "--static=s", "--header=specializer.h"];
+    let run = |more| scratch.pefacts(&[&command[..], &[more]].concat());
+    assert!(run("caller.c").refusal().contains("makes that header from the inputs"));
+    assert!(run("--static=z").stderr.contains("cannot be static"));
+    run("--backend=jit").success();
+    scratch.run("cc", &["-Werror", "-c", "caller.c"]).success();
+}

@@ -12,6 +12,7 @@ mod bindings;
 mod cc;
 mod code;
 mod generic;
+mod hidden;
 mod jit;
 mod memory;
 mod source;

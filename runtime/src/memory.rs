@@ -21,6 +21,9 @@ pub struct Snapshot {
     reads: Option<RefCell<RangeSet<u64>>>,
     /// The `errno` of a read that the system refused, rather than one of an unmapped page.
     refusal: Cell<Option<i32>>,
+    /// Where no pointer is followed to.
+    avoided: RangeSet<u64>,
+    has_avoided: Cell<bool>,
 }
 
 /// The bytes that a version was made from, each stretch after its address.
@@ -37,8 +40,12 @@ fn copy_page(address: u64) -> io::Result<Vec<u8>> {
 }
 
 impl Snapshot {
-    pub fn new(logs_reads: bool) -> Snapshot {
-        Snapshot { reads: logs_reads.then(RefCell::default), ..Snapshot::default() }
+    pub fn new(logs_reads: bool, avoided: RangeSet<u64>) -> Snapshot {
+        Snapshot { reads: logs_reads.then(RefCell::default), avoided, ..Snapshot::default() }
+    }
+
+    pub fn has_avoided(&self) -> bool {
+        self.has_avoided.get()
     }
 
     pub fn refusal(&self) -> Option<io::Error> {
@@ -92,7 +99,9 @@ impl ProcessMemory for Snapshot {
     }
 
     fn is_readable(&self, address: u64) -> bool {
-        self.copy(address, &mut [0]).is_some()
+        let is_avoided = self.avoided.contains(&address);
+        self.has_avoided.update(|it| it || is_avoided);
+        !is_avoided && self.copy(address, &mut [0]).is_some()
     }
 
     fn forget(&self, addresses: Range<u64>) {

@@ -1,16 +1,13 @@
 //! The residual as a file of C for another process.
 
-use std::rc::Rc;
-
 use pefacts_ir::{Op, Program};
-use pefacts_specializer::{Backend, CBackend, ProcessMemory, Symbol};
+use pefacts_specializer::{Backend, CBackend, Symbol};
 
 use crate::Result;
-use crate::memory::Snapshot;
 use crate::specializer::Specializer;
 
 pub fn text(specializer: &Specializer, arguments: &[u64]) -> Result<String> {
-    let memory = Rc::new(Snapshot::default());
+    let memory = specializer.snapshot(false);
     let residual = specializer.residual(&memory, arguments, true)?;
     let source = &specializer.image.program;
     let is_constant = |global| match residual.origins.get(&Symbol::Global(global)) {
@@ -19,7 +16,7 @@ pub fn text(specializer: &Specializer, arguments: &[u64]) -> Result<String> {
     };
     let copied = residual.program.globals.iter().filter(|&(id, _)| !is_constant(id)).flat_map(|(_, it)| &it.data);
     let words = copied.flat_map(|data| data.bytes.as_chunks().0).map(|&word| u64::from_le_bytes(word));
-    if addresses(&residual.program).chain(words).any(|address| memory.is_readable(address)) {
+    if addresses(&residual.program).chain(words).any(|address| memory.copy(address, &mut [0]).is_some()) {
         return Err(
             "the residual uses static data of unknown extent by its address, which another process lacks".to_owned()
         );

@@ -14,6 +14,7 @@ use crate::api::c_string;
 use crate::bindings::Symbols;
 use crate::cc::Cc;
 use crate::code::{Adapter, Code};
+use crate::hidden::Hidden;
 use crate::jit::{Jit, Thunks};
 use crate::memory::{Premises, Snapshot};
 use crate::versions::{Version, Versions};
@@ -27,6 +28,7 @@ pub struct Specializer {
     effects: Effects<'static>,
     strategy: Box<dyn Strategy + Sync>,
     symbols: Symbols,
+    hidden: Hidden,
     thunks: Thunks,
     adapter: Option<Adapter>,
 }
@@ -40,6 +42,7 @@ impl Specializer {
         let annotations = Annotations::new(&tables.facts, &tables.points_to, &tables.binding_times);
         let (of_symbols, of_thunks) = addresses.split_at(image.symbols.len());
         let size = |(_, ty)| image.program.types.size(ty).unwrap_or(0);
+        let symbols = Symbols::new(&image, of_symbols);
         Ok(Specializer {
             argument_sizes: image.parameters(Parameter::Static).map(size).collect(),
             versions: Versions::default(),
@@ -50,7 +53,8 @@ impl Specializer {
                 StrategyChoice::Online => Box::new(Online),
                 StrategyChoice::Mixline => Box::new(Mixline(annotations)),
             },
-            symbols: Symbols::new(&image, of_symbols),
+            hidden: Hidden::new(&image.program, tables, &symbols.linked),
+            symbols,
             thunks: Thunks::new(&image.thunks, of_thunks),
             adapter,
             image,
@@ -68,7 +72,7 @@ impl Specializer {
         }
         let logs_reads = key.is_some();
         let made = stack::run(move || {
-            let memory = Rc::new(Snapshot::new(logs_reads));
+            let memory = self.snapshot(logs_reads);
             let made = self.generate(&memory, &arguments);
             let own = arguments.iter().zip(&self.argument_sizes).map(|(&address, size)| address..address + size);
             Ok((made, memory.premises(own)))
@@ -81,6 +85,10 @@ impl Specializer {
             }
         };
         Ok(self.versions.acquire(Arc::new(Version { code, why: why.as_deref().map(c_string), premises }), key))
+    }
+
+    pub fn snapshot(&self, logs_reads: bool) -> Rc<Snapshot> {
+        Rc::new(Snapshot::new(logs_reads, self.hidden.places()))
     }
 
     fn jit(&self) -> Jit<'_> {
@@ -98,7 +106,12 @@ impl Specializer {
                 Cc { compiler, flags, source, library, symbols }.generate(&residual)?
             }
         };
-        let notes: Vec<String> = residual.notes.iter().map(|note| self.describe(note)).collect();
+        let mut notes: Vec<String> = residual.notes.iter().map(|note| self.describe(note)).collect();
+        if memory.has_avoided() {
+            let name = self.hidden.example().map_or("errno", |it| &self.image.program.globals[it].symbol.name);
+            notes
+                .push(format!("a static pointer may lead to a variable such as `{name}`, so its target stays dynamic"));
+        }
         Ok((code, (!notes.is_empty()).then(|| notes.join("\n"))))
     }
 

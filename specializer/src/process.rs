@@ -14,6 +14,7 @@ pub trait ProcessMemory {
     /// Fills `bytes` from `address`, which the residual then depends on. `None` if that would fault.
     fn read(&self, address: u64, bytes: &mut [u8]) -> Option<()>;
 
+    /// Whether a pointer to it is to be followed.
     fn is_readable(&self, address: u64) -> bool;
 
     /// The residual does not depend on these bytes after all.
@@ -62,6 +63,11 @@ impl Linked {
 
     pub fn address(&self, symbol: Symbol) -> Option<u64> {
         self.addresses.get(&symbol).copied()
+    }
+
+    /// Whether a pointer into this global is known for one.
+    pub fn recognizes(&self, global: GlobalId) -> bool {
+        self.address(Symbol::Global(global)).is_some_and(|address| self.global_at(address).is_some())
     }
 
     pub(crate) fn function_at(&self, address: u64) -> Option<FunctionId> {

@@ -57,7 +57,8 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let statics: Vec<_> =
         assignments.filter_map(|(name, expression)| Some((name.to_owned(), expression?.to_owned()))).collect();
     let appendix = (!statics.is_empty()).then(|| Appendix { unit_defining: entry.to_owned(), statics });
-    let program = input::load(&pefacts_frontend::Options { appendix, ..input.options() })?;
+    let program = input::load(&pefacts_frontend::Options { appendix, ..input.options() })
+        .map_err(|failure| runtime::explain_missing_header(failure, &options))?;
 
     let text = specialize(&program, &library.within(&program), entry, &options, output.as_deref())
         .map_err(|error| error.into_failure((*program.sources).clone()))?;

@@ -1,5 +1,7 @@
 //! The functions that a program calls, in the program's own types.
 
+use std::collections::BTreeSet;
+
 use pefacts_image::{Class, Image, is_plain};
 use pefacts_ir::{Diagnostic, Name, TypeId, Types};
 use pefacts_specializer::Parameter;
@@ -71,9 +73,21 @@ impl Interface {
         })
     }
 
+    /// Declares the structs and unions that the prototypes name, which would else be local to each.
+    fn tags(&self) -> String {
+        let mut tags = BTreeSet::new();
+        for typed in self.statics.iter().chain(&self.dynamics) {
+            let words: Vec<&str> = typed.ty.split(|it| " *,()[]".contains(it)).collect();
+            let named = words.windows(2).filter(|pair| matches!(pair[0], "struct" | "union"));
+            tags.extend(named.map(|pair| format!("{} {};\n", pair[0], pair[1])));
+        }
+        tags.into_iter().collect()
+    }
+
     fn fill(&self, template: &str, names: bool) -> String {
         let addresses: String = (0..self.statics.len()).map(|index| format!("&pefacts_{index}, ")).collect();
         let filled = [
+            ("@tags@", &*self.tags()),
             ("@entry@", self.entry.as_str()),
             ("@stem@", &self.stem),
             ("@result@", &self.result.ty),

@@ -11,7 +11,7 @@ use std::path::{Component, Path, PathBuf};
 
 use pefacts_image::{BackendChoice, Image, StrategyChoice, Tables};
 use pefacts_ir::libc::Library;
-use pefacts_ir::{Diagnostic, Program, Target, TranslationUnit};
+use pefacts_ir::{Diagnostic, Failure, FloatFormat, Program, Target, TranslationUnit};
 use pefacts_specializer::{Parameter, Request};
 
 use self::interface::Interface;
@@ -29,18 +29,9 @@ pub enum BackendName {
     Cc,
 }
 
-/// The flags that change what C means, so that the `cc` back end needs them too.
-const MEANINGFUL_FLAGS: [&str; 9] = [
-    "strict-aliasing",
-    "strict-overflow",
-    "wrapv",
-    "delete-null-pointer-checks",
-    "signed-char",
-    "unsigned-char",
-    "math-errno",
-    "rounding-math",
-    "builtin",
-];
+/// The flags that change what C means, so that the `cc` back end needs them too, beyond those of the target.
+const MEANINGFUL_FLAGS: [&str; 6] =
+    ["strict-aliasing", "strict-overflow", "delete-null-pointer-checks", "math-errno", "rounding-math", "builtin"];
 
 /// Refuses what has no meaning at run time. The static values of a case file, which come before those of the
 /// command line, are dropped.
@@ -110,16 +101,40 @@ pub fn generate(
         request,
         strategy,
         tables: tables.pack(strategy).map_err(|error| Diagnostic::error(error.to_string()))?,
-        backend: backend(options.backend.unwrap_or_default(), unit),
+        backend: backend(options.backend.unwrap_or_default(), unit, &program.types.target),
         symbols: reach.linked.keys().copied().collect(),
     };
 
+    warn_of_unknown_values(&image, program);
     let interface = Interface::new(&image, options.name.as_deref().unwrap_or(&entry.name))?;
     let text = file::text(&image, &interface, &reach.linked, &include_path(&unit.file, output)?)?;
     if let Some(header) = &options.header {
         output::write(Some(header), interface.header().as_bytes()).map_err(|failure| *failure.diagnostic)?;
     }
     Ok(text)
+}
+
+/// The header is made from the inputs, so the first time no input can include it.
+pub fn explain_missing_header(mut failure: Failure, options: &Options) -> Failure {
+    let name = options.header.as_deref().and_then(Path::file_name).map(|name| format!("{}`", name.display()));
+    let missing = failure.diagnostic.message.strip_prefix("cannot find the header `");
+    if missing.zip(name).is_some_and(|(missing, name)| missing.rsplit('/').next() == Some(&name)) {
+        let help =
+            "pefacts makes that header from the inputs: leave this file out of them, or declare what it calls by hand";
+        failure.diagnostic.help = Some(help.to_owned());
+    }
+    failure
+}
+
+fn warn_of_unknown_values(image: &Image, program: &Program) {
+    let types = &image.program.types;
+    for (_, ty) in image.parameters(Parameter::Static) {
+        if types.scalar(ty).is_none() && !types.is_aggregate(ty) {
+            let message = format!("a `{}` cannot be static, so every version runs the generic code", types.display(ty));
+            let warning = Diagnostic::warning(message).at(program.functions[image.request.entry].symbol.span);
+            diagnostics::show(&warning.help("leave that parameter dynamic"), &program.sources);
+        }
+    }
 }
 
 fn check_entry(program: &Program, request: &Request) -> Result<(), Diagnostic> {
@@ -140,16 +155,24 @@ fn check_entry(program: &Program, request: &Request) -> Result<(), Diagnostic> {
     Err(error.at(entry.span))
 }
 
-fn backend(name: BackendName, unit: &TranslationUnit) -> BackendChoice {
+fn backend(name: BackendName, unit: &TranslationUnit, target: &Target) -> BackendChoice {
     let is_meaningful = |flag: &&String| {
         let feature = flag.strip_prefix("-fno-").or_else(|| flag.strip_prefix("-f"));
         feature.is_some_and(|feature| MEANINGFUL_FLAGS.contains(&feature))
     };
+    // The residual is in the types of the linked program, whose units may have had different flags.
+    let of_target = [
+        Some(if target.char_is_signed { "-fsigned-char" } else { "-funsigned-char" }),
+        target.signed_overflow_wraps.then_some("-fwrapv"),
+        (target.long_double_format == FloatFormat::Double).then_some("-mlong-double-64"),
+        (target.long_double_format == FloatFormat::Quad).then_some("-mlong-double-128"),
+    ];
+    let own = unit.flags.iter().filter(is_meaningful).map(String::as_str);
     match name {
         BackendName::Jit => BackendChoice::Jit,
         BackendName::Cc => BackendChoice::Cc {
             compiler: unit.compiler.clone(),
-            flags: unit.flags.iter().filter(is_meaningful).cloned().collect(),
+            flags: own.chain(of_target.into_iter().flatten()).map(str::to_owned).collect(),
         },
     }
 }
