@@ -4,10 +4,10 @@ mod binding_times;
 pub mod clones;
 mod pointers;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use pefacts_analyses::{points_to, side_effects};
-use pefacts_facts::{Facts, Lookup, Statements, Tables, folder};
+use pefacts_facts::{Diagnostic, Facts, Lookup, Statements, Tables, folder};
 use pefacts_ir::Failure;
 use pefacts_ir::libc::Library;
 
@@ -46,6 +46,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let (html, output) = (arguments.html.as_deref(), arguments.output.as_deref());
     let queries = &arguments.queries;
+    refuse_mixed_inputs(&arguments.input.paths)?;
     let needs_facts = arguments.points_to || arguments.side_effects || arguments.binding_times.bta;
     if arguments.clones.clones && !needs_facts && queries.is_empty() {
         return clones::run_alone(&arguments.input, &arguments.clones, html, output);
@@ -76,6 +77,23 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         folder::write(output, &groups)?;
     }
     output::write(None, text.as_bytes())
+}
+
+/// Tables hide the C files beside them, and are no input beside others. Neither may pass unnoticed.
+fn refuse_mixed_inputs(paths: &[PathBuf]) -> Result<(), Diagnostic> {
+    let Some(tables) = paths.iter().find(|path| folder::holds_facts(path)) else { return Ok(()) };
+    if paths.len() > 1 {
+        let message = format!("`{}` holds tables, which cannot be linked with other inputs", tables.display());
+        return Err(Diagnostic::error(message).help("extract all the C files into one folder"));
+    }
+    let modified = |path: &Path| path.metadata().and_then(|it| it.modified()).ok();
+    let Some(written) = modified(&tables.join("schema.json")) else { return Ok(()) };
+    let mut files = tables.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    match files.find(|file| file.extension().is_some_and(|it| it == "c") && modified(file) > Some(written)) {
+        Some(file) => Err(Diagnostic::error(format!("`{}` is newer than the tables beside it", file.display()))
+            .help("name the C files to analyze them, and give the tables a folder of their own")),
+        None => Ok(()),
+    }
 }
 
 /// From C, or from a folder that `extract` wrote.

@@ -112,6 +112,31 @@ int main(int count, char **words) {
 }
 
 #[test]
+fn the_summary_names_pointers_and_lets_the_world_stand_for_what_escaped() {
+    let scratch = Scratch::new();
+    scratch.write("library.c", "int shared; static int own; void set(int *to, long n) { *to = own = n; }");
+    let summary = scratch.pefacts(&["analyze", "library.c"]).success();
+    assert!(summary.contains("\nPointers\n  set:to -> <world>\n\n"), "{summary}");
+    assert!(summary.contains("may write <world>, own\n"), "{summary}");
+    assert!(summary.contains("included in <world>\n  set, shared"), "{summary}");
+    assert!(scratch.pefacts(&["analyze", "library.c", "--targets-of", "set:to"]).success().contains("shared"));
+}
+
+#[test]
+fn tables_do_not_hide_c_files() {
+    let scratch = Scratch::new();
+    scratch.write("one.c", "int one(void) { return 1; }");
+    scratch.pefacts(&["extract", "one.c", "-o", "out"]).success();
+    assert!(scratch.pefacts(&["analyze", "out", "one.c"]).refusal().contains("`out` holds tables"));
+    assert!(scratch.pefacts(&["analyze", "out", "--bta"]).refusal().contains("`--entry`"));
+
+    scratch.write("out/two.c", "int two(void) { return 2; }");
+    let manifest = std::fs::File::options().write(true).open(scratch.path("out/schema.json")).unwrap();
+    manifest.set_modified(std::time::UNIX_EPOCH).unwrap();
+    assert!(scratch.pefacts(&["analyze", "out"]).refusal().contains("two.c` is newer than the tables"));
+}
+
+#[test]
 fn questions_use_the_names_of_the_source() {
     let scratch = Scratch::new();
     std::fs::copy(repository("examples/shapes.c"), scratch.path("shapes.c")).unwrap();

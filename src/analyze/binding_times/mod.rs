@@ -58,6 +58,10 @@ pub fn run(
     let Options { statics, dynamics, keys, .. } = options;
     let names = Names { entry: options.entry.as_deref().unwrap_or("main"), statics, dynamics, keys };
     let refuse = |diagnostic: Diagnostic| diagnostic.into_failure(facts.sources());
+    if options.entry.is_none() && !facts.functions.iter().any(|row| row.name == "main") {
+        let refusal = Diagnostic::error("the input defines no function `main`");
+        return Err(refuse(refusal.help("name the function to start from with `--entry`")));
+    }
     let request = binding_times::resolve(lookup, names).map_err(refuse)?;
     let solution = points_to::solve(lookup, Some(&request.root));
     let (points_to, side_effects) = rayon::join(|| solution.tables(), || side_effects::analyze(&solution));

@@ -4,12 +4,11 @@ use pefacts_facts::*;
 
 use super::Report;
 
-const LONGEST_LIST: usize = 8;
 const LONGEST_SECTION: usize = 40;
 
 impl Report<'_> {
     pub fn summary(self, shows_pointers: bool) -> String {
-        Report { longest_list: LONGEST_LIST, ..self }.sections(shows_pointers)
+        Report { is_brief: true, ..self }.sections(shows_pointers)
     }
 
     fn sections(&self, shows_pointers: bool) -> String {
@@ -26,7 +25,7 @@ impl Report<'_> {
         );
         if shows_pointers {
             let mut holders = self.holders();
-            holders.retain(|holder| holder.0.is_none_or(is_own));
+            holders.retain(|holder| holder.0.is_none_or(is_own) && is_made_for_addresses(facts, holder.3));
             let holders = holders.chunk_by(|left, right| (left.0, left.1) == (right.0, right.1)).map(|sets| {
                 move || {
                     let name = self.variable_name(sets[0].0, sets[0].1);
@@ -48,13 +47,22 @@ impl Report<'_> {
                 move || format!("{file}:{line}: {check}: {}", if *may_alias { "may alias" } else { "no alias" })
             });
             text += &section("Alias checks", checks, "-o DIR");
-            let names = || self.list(escaped().map(|row| row.name.to_string()));
-            text += &section("Escaped", escaped().next().map(|_| names).into_iter(), "-o DIR");
         }
+        let names = || self.list(escaped().map(|row| row.name.to_string()));
+        let heading = "Escaped to code outside the program, and so included in <world>";
+        text += &section(heading, escaped().next().map(|_| names).into_iter(), "-o DIR");
         let functions = self.side_effects.into_iter().flat_map(|tables| &tables.function_effects);
         let functions = functions.filter(|row| is_own(row.function));
         let effects = functions.map(|row| move || self.effects(row.function).unwrap_or_default());
         text + &section("Side effects", effects, "--effects-of FUNCTION")
+    }
+}
+
+/// Numbers and characters are followed too, since they may hide an address, but they would crowd the summary.
+fn is_made_for_addresses(facts: &Facts, ty: TypeId) -> bool {
+    match (facts[ty].kind, facts[ty].inner) {
+        (TypeKind::Array, Some(element)) => is_made_for_addresses(facts, element),
+        (kind, _) => kind == TypeKind::Pointer || kind.is_record(),
     }
 }
 
