@@ -33,6 +33,7 @@ pub enum Cause {
     Global,
     Written,
     // Limits of the analysis.
+    Overlap,
     Generic,
     GenericCall,
     Foreign,
@@ -282,6 +283,7 @@ impl Explanations<'_> {
             Cause::Global => format!("{name} can be written, so it is dynamic on entry"),
             Cause::Written if value.is_some() => format!("{code} reads static data that the entry may overwrite"),
             Cause::Written => format!("the entry may write {name}, so that is dynamic on entry"),
+            Cause::Overlap => format!("{code} may change it under another name, since static data can lie anywhere"),
             Cause::Foreign => format!("{code} may read memory from outside the entry"),
             Cause::VagueAddress => format!("{code} may read memory that points-to cannot narrow down"),
             Cause::Reentered => format!("{code} may touch a local of another activation of a recursive function"),

@@ -9,7 +9,7 @@ use super::graph::Node;
 use super::memory::Mode;
 use super::solver::{Phase, Solver};
 use super::targets::{TargetSet, TargetSets};
-use super::template::{Referent, Timing};
+use super::template::{Holder, Referent, Timing};
 use crate::sets::{Object, ObjectSet, ObjectSets, Sets};
 
 /// An instruction's own reads or writes, without those of the functions that it calls.
@@ -47,6 +47,8 @@ pub struct Solution<'a> {
     pub(crate) given_for_later: ObjectSet,
     /// The static globals and all static data.
     pub(crate) static_objects: ObjectSet,
+    /// The objects at which the program itself starts the data of each static holder.
+    pub(super) static_roots: Vec<(Holder, ObjectSet)>,
     /// The functions that unknown code may call.
     pub(crate) called_by_world: Vec<Activation>,
     pub(crate) world_phase: Phase,
@@ -73,6 +75,7 @@ impl<'a> Solution<'a> {
             contents: solver.contents(&ids),
             given_for_later: solver.given_for_later(),
             given: solver.given(),
+            static_roots: solver.static_data.given.iter().map(|&(it, node)| (it, solver.objects_at(node))).collect(),
             ids,
             touched: solver.touched(),
             activations: sorted(solver.instances.values().map(|instance| instance.context.activation).collect()),
@@ -108,6 +111,20 @@ impl<'a> Solution<'a> {
     /// The sets of objects that addresses stored in an object may lie in.
     pub(crate) fn held_by(&self, object: Object) -> impl Iterator<Item = ObjectSet> {
         self.sets.parts(self.contents[self.id(object)]).iter().map(|part| part.1)
+    }
+
+    /// The roots, and what they hold the addresses of at any depth. The search passes over `closed`, which must hold
+    /// all that it reaches.
+    pub(crate) fn reachable(&self, sets: &mut ObjectSets, roots: ObjectSet, closed: ObjectSet) -> ObjectSet {
+        let (mut reached, mut next) = (ObjectSet::EMPTY, sets.difference(roots, closed));
+        while !next.is_empty() {
+            reached = sets.union(reached, next);
+            let held = sorted(sets.members(next).flat_map(|object| self.held_by(object)).collect());
+            let held: Vec<ObjectSet> = held.into_iter().map(|set| sets.difference(set, closed)).collect();
+            let held = sets.union_of(held);
+            next = sets.difference(held, reached);
+        }
+        reached
     }
 
     /// The sorted ids of a set's members. Untyped static data may be any that has the same holder, which is added.

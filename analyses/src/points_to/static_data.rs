@@ -32,6 +32,8 @@ pub struct StaticData {
     globals: FxHashMap<GlobalId, Object>,
     holders: FxHashMap<Object, Holder>,
     pub objects: ObjectSet,
+    /// For each holder, what the rest of the program puts there.
+    pub given: Vec<(Holder, Node)>,
     /// Each with the targets that its pointer had when last looked at.
     accesses: Vec<(WatchedAccess, TargetSet)>,
     /// For each pointer type, all that the entry stores in static data. Two of its objects may be the same memory.
@@ -64,6 +66,7 @@ impl Solver<'_> {
             self.static_data.globals.insert(global, inside);
             self.initialize(inside, global);
             let [from, to, contents] = [(); 3].map(|()| self.graph.new_nodes(1));
+            self.static_data.given.push((Holder::Global(global), to));
             for (pointer, object, mode) in [(from, inside, Mode::Read), (to, outside, Mode::Write)] {
                 self.hold(Holder::Global(global), object);
                 self.graph.address(pointer, object, Place::ANYWHERE);
@@ -82,6 +85,7 @@ impl Solver<'_> {
             let [own, other] = nodes(self, local);
             match self.lookup.parameters(root.entry).get(position) {
                 Some(&parameter) if root.static_parameters.contains(&position) => {
+                    self.static_data.given.push((Holder::Parameter(parameter), other));
                     self.add_static(own, Holder::Parameter(parameter), Some(self.lookup.facts[parameter].ty));
                 }
                 _ => [Node::WORLD, other].into_iter().for_each(|from| self.graph.copy(own, from)),

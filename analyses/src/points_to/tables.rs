@@ -47,6 +47,26 @@ impl Exporter<'_> {
         self.target_set_ids[set]
     }
 
+    fn static_origins(&mut self) -> Vec<StaticOriginRow> {
+        let (solution, mut rows) = (self.solution, Vec::new());
+        for &(holder, roots) in &solution.static_roots {
+            let reached = solution.reachable(&mut self.sets, roots, ObjectSet::EMPTY);
+            let is_origin = |&object: &Object| {
+                let referent = solution.referent(solution.id(object));
+                referent.is_made_by_calls() || matches!(referent, Referent::Global(_))
+            };
+            let origins: Vec<Object> = self.sets.members(reached).filter(is_origin).collect();
+            if !origins.is_empty() {
+                let origins = self.sets.of(origins);
+                let objects = self.object_set(origins);
+                let is_held = |it: &Referent| matches!(*it, Referent::StaticData(own, _) if own == holder);
+                let held = solution.objects().filter(|(_, referent, _)| is_held(referent));
+                rows.extend(held.map(|(object, ..)| StaticOriginRow { data: solution.id(object), objects }));
+            }
+        }
+        sorted(rows)
+    }
+
     fn add_sets(self, tables: &mut PointsTo) {
         tables.object_sets.reserve(self.object_sets.iter().map(Vec::len).sum());
         for (index, members) in self.object_sets.into_iter().enumerate() {
@@ -87,6 +107,7 @@ impl Solution<'_> {
             .iter()
             .filter_map(|(object, &targets)| Some(ObjectContentRow { object, targets: exporter.target_set(targets)? }));
         tables.object_contents = contents.collect();
+        tables.static_origins = exporter.static_origins();
         exporter.add_sets(tables);
     }
 

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::points_to::{Mode, Phase, Referent, Solution, sorted};
+use crate::points_to::{Mode, Phase, Referent, Solution};
 use crate::sets::{Object, ObjectSet, ObjectSets, Sets};
 
 pub struct Classes {
@@ -67,7 +67,7 @@ impl Classes {
         let changing = sets.union_of([written, restless, solution.escaped]);
         classes.changing = sets.intersection(changing, classes.writable);
         let roots = sets.union_of([lasting, solution.escaped, solution.given_for_later]);
-        let reachable = reachable(solution, sets, roots, ObjectSet::EMPTY);
+        let reachable = solution.reachable(sets, roots, ObjectSet::EMPTY);
         classes.shared = sets.intersection(reachable, readable);
         classes.private = sets.difference(classes.private, classes.shared);
         classes
@@ -86,18 +86,4 @@ impl Classes {
         }
         sets.intersection(objects, if mode == Mode::Read { self.readable } else { self.writable })
     }
-}
-
-/// The roots, and what they hold the addresses of at any depth. The search passes over `closed`, which must hold all
-/// that it reaches.
-pub fn reachable(solution: &Solution, sets: &mut ObjectSets, roots: ObjectSet, closed: ObjectSet) -> ObjectSet {
-    let (mut reached, mut next) = (ObjectSet::EMPTY, sets.difference(roots, closed));
-    while !next.is_empty() {
-        reached = sets.union(reached, next);
-        let held = sorted(sets.members(next).flat_map(|object| solution.held_by(object)).collect());
-        let held: Vec<ObjectSet> = held.into_iter().map(|set| sets.difference(set, closed)).collect();
-        let held = sets.union_of(held);
-        next = sets.difference(held, reached);
-    }
-    reached
 }

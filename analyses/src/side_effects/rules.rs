@@ -6,7 +6,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use super::actors::{self, Act, Actor, Deed, SiteAct};
-use super::objects::{Classes, reachable};
+use super::objects::Classes;
 use crate::components::components;
 use crate::points_to::{Activation, Mode, Phase, Solution, Timing, sorted};
 use crate::sets::{Object, ObjectSet, ObjectSets, Set, Sets, handle};
@@ -114,8 +114,7 @@ impl Summaries {
         self.hidden = SecondaryMap::with_default(classes.private);
         for &(activation, given) in &solution.given {
             let given = sets.difference(given, classes.shared);
-            let reached =
-                *reached_from.entry(given).or_insert_with(|| reachable(solution, sets, given, classes.shared));
+            let reached = *reached_from.entry(given).or_insert_with(|| solution.reachable(sets, given, classes.shared));
             if let Some(actor) = Actor::of(solution, activation) {
                 self.hidden[actor] = sets.difference(self.hidden[actor], reached);
             }

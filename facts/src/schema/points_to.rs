@@ -101,6 +101,13 @@ relations! {
             targets: TargetSetId,
         }
 
+        /// The objects that static data may really be, going by what the program passes to the entry or keeps in the
+        /// static global. Empty if the analysis has no entry.
+        static_origins: StaticOriginRow {
+            data: ObjectId,
+            objects: ObjectSetId,
+        }
+
         /// A function that a call may run.
         call_edges: CallEdgeRow {
             site: ValueId,

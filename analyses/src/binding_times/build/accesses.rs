@@ -5,6 +5,7 @@ use pefacts_facts::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use super::overlaps::{StaticAccess, Views};
 use super::regions::{Finding, Findings, MixedRead, Region};
 use super::versions::{Cell, CellData};
 use super::{Builder, Point, STATIC_DATA};
@@ -117,6 +118,8 @@ pub(super) struct Clobber {
 struct Targets {
     objects: SmallVec<[(Object, Bytes); 1]>,
     static_data: SmallVec<[ObjectId; 2]>,
+    /// The globals among them that are not read-only, whether they are followed or not.
+    globals: SmallVec<[(ObjectId, Bytes); 1]>,
     is_static: bool,
     is_constant: bool,
     /// Why it may lead to other memory too.
@@ -192,6 +195,12 @@ impl Builder<'_> {
         let pointer = self.contexts[context].pointers[address];
         let (mut targets, part) = (self.targets(context, address, extent), self.part(pointer, extent));
         self.model.memory.written_parts.extend(part);
+        for view in self.views(address, pointer, part, &targets) {
+            if !self.overlaps.is_written(&view) {
+                let source = self.add_part(Kind::Source(Cause::Overlap), context, instruction);
+                self.overlaps.add_write(view, source);
+            }
+        }
         for &object in &targets.static_data {
             self.model.memory.static_writes.entry(object).or_default().insert(part);
         }
@@ -307,6 +316,10 @@ impl Builder<'_> {
         findings.extend(elsewhere.map(|cause| Finding::Unfollowed(source(cause))));
         findings.extend(is_overwritten.then(|| Finding::Doubt(source(Cause::Written), Region::Static)));
         findings.extend(targets.is_ambiguous.then(|| Finding::Doubt(source(Cause::Reentered), Region::Variable)));
+        for view in self.views(address, pointer, part, &targets) {
+            let region = view.region();
+            findings.extend(self.overlaps.overwriter(view).map(|source| Finding::Doubt(source, region)));
+        }
 
         if let Kind::Load(_) = self.model.graph.kind(load) {
             self.model.graph.nodes[load].kind = Kind::Load(self.storage(pointer, &targets));
@@ -316,6 +329,17 @@ impl Builder<'_> {
         } else {
             self.connect_findings(read, &findings);
         }
+    }
+
+    fn views(&self, address: ValueId, pointer: Pointer, part: Option<Part>, targets: &Targets) -> Views {
+        let facts = self.program.facts;
+        let access = targets.is_static.then(|| StaticAccess {
+            objects: &targets.static_data,
+            field: if let Some(Part::Field(field)) = part { Some(field) } else { None },
+            ty: facts.type_of(address).inner.filter(|&ty| facts[ty].kind != TypeKind::Void),
+            is_indexed: pointer.is_indexed || pointer.offset.is_none(),
+        });
+        self.overlaps.views(&targets.globals, access)
     }
 
     fn storage(&self, pointer: Pointer, targets: &Targets) -> Storage {
@@ -404,6 +428,9 @@ impl Builder<'_> {
 
     fn add_target(&self, context: ContextId, object: ObjectId, bytes: Bytes, targets: &mut Targets) {
         let (row, is_generic) = (&self.program.points_to[object], self.contexts[context].is_generic);
+        if row.kind == ObjectKind::Global && row.global.is_some_and(|global| !self.program.facts[global].is_read_only) {
+            targets.globals.push((object, bytes));
+        }
         match (row.kind, row.slot) {
             _ if self.program.constants.contains(object) => targets.is_constant = true,
             _ if row.is_outside_entry => targets.elsewhere = Some(Cause::Foreign),

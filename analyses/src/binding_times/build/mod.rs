@@ -5,6 +5,7 @@ mod by_value;
 mod calls;
 mod liveness;
 mod merges;
+mod overlaps;
 mod regions;
 mod versions;
 
@@ -15,6 +16,7 @@ use rustc_hash::FxHashMap;
 use self::accesses::Extent;
 pub use self::accesses::{Memory, Object};
 use self::merges::Merges;
+use self::overlaps::Overlaps;
 use self::regions::MixedRead;
 use super::contexts::Contexts;
 use super::explain::Cause;
@@ -81,6 +83,7 @@ struct Builder<'a> {
     edges: Vec<Edge>,
     merges: Merges,
     mixed_reads: Vec<MixedRead>,
+    overlaps: Overlaps<'a>,
 }
 
 /// Nodes that are the same in every context.
@@ -96,6 +99,7 @@ pub fn model(program: &Program, contexts: &Contexts) -> Model {
         edges: Vec::new(),
         merges: Merges::default(),
         mixed_reads: Vec::new(),
+        overlaps: Overlaps::new(program),
     };
     for kind in [Kind::StaticInput, Kind::Constant, Kind::Undefined] {
         builder.add_node(kind, ContextId::ENTRY, Site::Nowhere, Loop::ROOT);
