@@ -63,8 +63,9 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     // With nothing chosen, both run.
     let has_effects =
         arguments.side_effects || queries.needs_side_effects() || !arguments.points_to && queries.is_empty();
-    let (points_to, side_effects) =
+    let (points_to, mut side_effects) =
         rayon::join(|| solution.tables(), || has_effects.then(|| side_effects::analyze(&solution)));
+    side_effects.iter_mut().filter(|_| output.is_some()).for_each(|tables| side_effects::add_names(&solution, tables));
     let report = Report::new(&facts, &points_to, side_effects.as_ref());
     let text = match output {
         None if queries.is_empty() => report.summary(arguments.points_to || !arguments.side_effects),

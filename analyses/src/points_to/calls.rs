@@ -5,9 +5,10 @@ use std::sync::Arc;
 use cranelift_entity::EntityRef;
 use pefacts_facts::libc::{Action, Behaviour, has_conversion};
 use pefacts_facts::{CallKind, FunctionId, Linkage, Lookup, ValueId};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::graph::Node;
+use super::signatures::CallForm;
 use super::solver::{Context, InstanceId, Phase, Solver, Watch};
 use super::template::{Call, Callee, LibraryCall, Referent, Template, Timing, of_library_call};
 use super::wrappers;
@@ -49,6 +50,8 @@ pub struct Calls {
     pending: Vec<CallId>,
     indirect: Vec<(CallId, Watch)>,
     resolved: FxHashSet<(CallId, Option<FunctionId>)>,
+    /// All the functions that a form of call matches.
+    matching: FxHashMap<CallForm, Vec<FunctionId>>,
     pub edges: Vec<Edge>,
     /// How many more constraints the instances of wrappers may add. Their choice could not count indirect calls.
     wrapper_budget: usize,
@@ -62,6 +65,7 @@ impl Calls {
             pending: Vec::new(),
             indirect: Vec::new(),
             resolved: FxHashSet::default(),
+            matching: FxHashMap::default(),
             edges: Vec::new(),
             wrapper_budget: 3 * wrappers::budget(templates),
             has_percent_n: lookup.facts.strings.iter().any(|string| has_conversion(&string.text.0, b'n')),
@@ -107,6 +111,18 @@ impl Solver<'_> {
         matches!(*callee, Callee::Indirect(_, signature) if self.signatures.matches(signature, arguments, function))
     }
 
+    /// Many calls have one form, so this tries each function once for all of them.
+    fn matching(&mut self, call: CallId) -> Vec<FunctionId> {
+        let Call { callee: Callee::Indirect(_, signature), ref arguments, .. } =
+            self.instances[call.0].template.calls[call.1]
+        else {
+            return Vec::new();
+        };
+        let (signatures, all) = (&self.signatures, self.lookup.facts.functions.iter().map(|row| row.id));
+        let find = || all.filter(|&function| signatures.matches(signature, arguments, function)).collect();
+        self.calls.matching.entry(signatures.call_form(signature, arguments)).or_insert_with(find).clone()
+    }
+
     fn follow_pointer(&mut self, index: usize) {
         let (call, ref mut watch) = self.calls.indirect[index];
         let objects = watch.new_objects(&self.graph);
@@ -121,11 +137,7 @@ impl Solver<'_> {
         }
         // Static data may name any function, even one whose address the program never takes.
         if is_static {
-            for function in &facts.functions {
-                if self.matches(call, function.id) {
-                    self.connect_once(call, Some(function.id));
-                }
-            }
+            self.matching(call).into_iter().for_each(|function| self.connect_once(call, Some(function)));
         }
     }
 
@@ -156,19 +168,22 @@ impl Solver<'_> {
 
     /// A pointer from the world may be any function that has escaped. The world already calls those with all that it
     /// has, which includes this call's arguments, so only the edges are missing.
-    pub fn edges_through_world(&self) -> Vec<Edge> {
-        let escaped = self.functions_at(Node::ESCAPED);
-        let calls = self
-            .calls
-            .indirect
-            .iter()
-            .map(|&(call, _)| call)
-            .filter(|&call| self.calls.resolved.contains(&(call, None)));
-        let edges = |call| {
-            let callees = escaped.iter().filter(move |&&function| self.matches(call, function));
-            callees.map(move |&function| self.edge(call, self.runs(Some(function))))
-        };
-        calls.flat_map(edges).collect()
+    pub fn edges_through_world(&mut self) -> Vec<Edge> {
+        let escaped = FxHashSet::from_iter(self.functions_at(Node::ESCAPED));
+        let calls = self.calls.indirect.iter().map(|&(call, _)| call);
+        let mut calls = Vec::from_iter(calls.filter(|&call| self.calls.resolved.contains(&(call, None))));
+        // The instances of a wrapper repeat its calls.
+        let mut seen = FxHashSet::default();
+        calls.retain(|&(instance, index)| {
+            let instance = &self.instances[instance];
+            seen.insert((instance.context.activation, Arc::as_ptr(&instance.template), index))
+        });
+        let mut edges = Vec::new();
+        for call in calls {
+            let callees = self.matching(call).into_iter().filter(|function| escaped.contains(function));
+            edges.extend(callees.map(|function| self.edge(call, self.runs(Some(function)))));
+        }
+        edges
     }
 
     fn runs(&self, callee: Option<FunctionId>) -> Runs {

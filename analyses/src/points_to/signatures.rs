@@ -48,6 +48,10 @@ enum Shape {
     Record(Option<u64>),
 }
 
+/// All that decides which functions a call matches: its type, and the shapes of its result and its arguments.
+#[derive(PartialEq, Eq, Hash)]
+pub struct CallForm(Option<(Form, Option<Shape>)>, Vec<Option<Shape>>);
+
 pub struct Signatures<'a> {
     lookup: &'a Lookup<'a>,
     /// For a function type, or a pointer to one, the first function type that is spelled alike.
@@ -316,6 +320,12 @@ impl<'a> Signatures<'a> {
     fn tolerance(&self, signature: TypeId, function: &FunctionRow) -> Option<Tolerance> {
         let forms = [self.form(function.ty), Form::Function(function.id)];
         forms.iter().filter_map(|&from| self.tolerances.get(&(from, self.form(signature)))).copied().max()
+    }
+
+    pub fn call_form(&self, signature: Option<TypeId>, arguments: &[Argument]) -> CallForm {
+        let shape = |argument: &Argument| Some(self.shape(self.lookup.facts[argument.value?].ty));
+        let result = |signature: TypeId| self.lookup.facts[signature].inner.map(|result| self.shape(result));
+        CallForm(signature.map(|it| (self.form(it), result(it))), arguments.iter().map(shape).collect())
     }
 
     /// Whether the function has the call's type, or is converted to it and is enough like it.

@@ -56,7 +56,7 @@ pub struct Solution<'a> {
 }
 
 impl<'a> Solution<'a> {
-    pub(super) fn new(solver: Solver<'a>) -> Solution<'a> {
+    pub(super) fn new(mut solver: Solver<'a>) -> Solution<'a> {
         let mut origins: Vec<Origin> = solver.catalog.origins.values().cloned().collect();
         origins.sort_unstable();
         origins.dedup();

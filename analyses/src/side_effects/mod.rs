@@ -7,9 +7,11 @@ mod rules;
 mod tables;
 
 use pefacts_facts::SideEffects;
+pub use tables::add_names;
 
 use crate::points_to::Solution;
 
+/// All relations but `effects`, which [`add_names`] adds.
 pub fn analyze(solution: &Solution) -> SideEffects {
     let (summaries, must_write) = rayon::join(|| rules::summarize(solution), || must_write::find(solution));
     tables::export(solution, summaries, &must_write)

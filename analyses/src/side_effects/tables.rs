@@ -29,15 +29,11 @@ pub fn export(
     exporter.add_instructions();
     exporter.add_objects();
     let Exporter { sets, mut tables, .. } = exporter;
-    let members = || {
-        let mut rows = Vec::with_capacity(sets.iter().map(Vec::len).sum());
-        for (index, members) in sets.iter().enumerate() {
-            rows.extend(members.iter().map(|&object| EffectSetRow { set: EffectSetId::new(index), object }));
-        }
-        rows
-    };
-    (tables.effect_sets, tables.effects) =
-        rayon::join(members, || named_effects(solution, &tables.function_effects, &sets));
+    tables.effect_sets.reserve_exact(sets.iter().map(Vec::len).sum());
+    for (index, members) in sets.into_iter().enumerate() {
+        let set = EffectSetId::new(index);
+        tables.effect_sets.extend(members.into_iter().map(|object| EffectSetRow { set, object }));
+    }
     tables
 }
 
@@ -177,18 +173,25 @@ fn may_leave(effects: Effects) -> bool {
     [Deed::Exits, Deed::Aborts, Deed::Jumps].into_iter().any(|deed| effects.does(deed))
 }
 
-fn named_effects(
-    solution: &Solution,
-    functions: &[FunctionEffectRow],
-    sets: &Interner<Vec<ObjectId>>,
-) -> Vec<EffectRow> {
+/// Fills in the relation `effects`. It is the largest by far, and no analysis reads it.
+pub fn add_names(solution: &Solution, tables: &mut SideEffects) {
     let facts = solution.lookup.facts;
-    let escaped = solution.exported(solution.object_sets(), solution.escaped);
-    let is_implied =
-        |object: ObjectId| solution.referent(object).is_made_by_calls() && escaped.binary_search(&object).is_ok();
-    let mut object_names = SecondaryMap::<ObjectId, Option<Name>>::new();
-    let mut names_of_sets = FxHashMap::<EffectSetId, Vec<Name>>::default();
-    let mut by_name: Vec<&FunctionEffectRow> = functions.iter().collect();
+    // Positions among the sorted names are much cheaper to sort than the names.
+    let objects = sorted(solution.objects().map(|(object, ..)| solution.id(object)).collect());
+    let names = sorted(objects.iter().map(|&object| solution.name(object)).collect());
+    let position = |object| names.binary_search(&solution.name(object)).expect("every object has its name");
+    let positions: SecondaryMap<ObjectId, usize> = objects.iter().map(|&object| (object, position(object))).collect();
+    let mut is_implied = SecondaryMap::<ObjectId, bool>::new();
+    for object in solution.exported(solution.object_sets(), solution.escaped) {
+        is_implied[object] = solution.referent(object).is_made_by_calls();
+    }
+    let listed = |set| {
+        let has_world = tables.members(set).next() == Some(ObjectId::WORLD);
+        let listed = tables.members(set).filter(|&object| !(has_world && is_implied[object]));
+        sorted(listed.map(|object| positions[object]).collect())
+    };
+    let mut listed_of_sets = FxHashMap::default();
+    let mut by_name: Vec<&FunctionEffectRow> = tables.function_effects.iter().collect();
     by_name.sort_by_key(|row| &facts[row.function].name);
 
     let mut rows = Vec::new();
@@ -198,25 +201,13 @@ fn named_effects(
             for (effect, set) in
                 [(Effect::Reads, row.reads), (Effect::Writes, row.writes), (Effect::MustWrite, row.must_write)]
             {
-                let Some(set) = set else { continue };
-                let names = names_of_sets.entry(set).or_insert_with(|| {
-                    let members = &sets[set.index()];
-                    let listed = members.iter().filter(|&&object| members[0] != ObjectId::WORLD || !is_implied(object));
-                    sorted(
-                        listed
-                            .map(|&object| object_names[object].get_or_insert_with(|| solution.name(object)).clone())
-                            .collect(),
-                    )
-                });
-                let function = &facts[row.function].name;
-                own.extend(names.iter().map(|object| EffectRow {
-                    function: function.clone(),
-                    effect,
-                    object: object.clone(),
-                }));
+                own.extend(listed_of_sets.entry(set).or_insert_with(|| listed(set)).iter().map(|&name| (effect, name)));
             }
         }
-        rows.append(&mut if namesakes.len() > 1 { sorted(own) } else { own });
+        let function = &facts[namesakes[0].function].name;
+        let row =
+            |(effect, name): (_, usize)| EffectRow { function: function.clone(), effect, object: names[name].clone() };
+        rows.extend(sorted(own).into_iter().map(row));
     }
-    rows
+    tables.effects = rows;
 }

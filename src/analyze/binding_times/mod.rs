@@ -64,7 +64,10 @@ pub fn run(
     }
     let request = binding_times::resolve(lookup, names).map_err(refuse)?;
     let solution = points_to::solve(lookup, Some(&request.root));
-    let (points_to, side_effects) = rayon::join(|| solution.tables(), || side_effects::analyze(&solution));
+    let (points_to, mut side_effects) = rayon::join(|| solution.tables(), || side_effects::analyze(&solution));
+    if folder.is_some() {
+        side_effects::add_names(&solution, &mut side_effects);
+    }
     let analysis = binding_times::analyze(lookup, &points_to, &side_effects, &request);
     let report = Report { lookup, facts, analysis: &analysis, tables: &analysis.tables };
 
