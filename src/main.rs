@@ -9,6 +9,8 @@ mod link_flags;
 mod output;
 mod print;
 mod progress;
+#[cfg(test)]
+mod reference;
 mod rewrite;
 mod specialize;
 

@@ -41,7 +41,7 @@ pub struct Options {
     /// Fail if the residual still uses a function, object, variable or member of this name
     #[arg(long, value_name = "NAME")]
     pub gone: Vec<String>,
-    /// [default: mixline]
+    /// How to tell what is known [default: mixline]
     #[arg(long)]
     pub strategy: Option<StrategyName>,
     /// The residual entry's name [default: F_spec, or main]
