@@ -1,4 +1,6 @@
-/* Follows a run-time specializer. Defines SPECIALIZED as a jump to what GENERATE returns. */
+/* Follows a run-time specializer. Defines SPECIALIZED as a jump to what GENERATE returns. WHY explains a null. */
+#include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
 
 extern double generation_seconds;
@@ -9,6 +11,10 @@ __attribute__((constructor)) static void generate_code(void) {
     clock_gettime(CLOCK_MONOTONIC, &start);
     generated_code = (void *)GENERATE;
     clock_gettime(CLOCK_MONOTONIC, &end);
+    if (!generated_code) {
+        fprintf(stderr, "the specializer returned null: %s\n", WHY(NULL));
+        exit(EXIT_FAILURE);
+    }
     generation_seconds = (end.tv_sec - start.tv_sec) + (end.tv_nsec - start.tv_nsec) / 1e9;
 }
 

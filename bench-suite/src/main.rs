@@ -15,6 +15,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anstream::println;
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, Subcommand};
 use suite::{Plan, Selection};

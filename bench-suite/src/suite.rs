@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use anstream::println;
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
 use tempfile::TempDir;

@@ -122,6 +122,7 @@ impl Workload {
             "-include".into(),
             generator.into(),
             format!("-DGENERATE=rts_{entry}({values})").into(),
+            format!("-DWHY=rts_{entry}_why").into(),
             format!("-DSPECIALIZED=\"{entry}_spec\"").into(),
         ];
         let object = generator.with_extension("o");
