@@ -226,3 +226,42 @@ fn the_header_declares_its_tags_and_mistakes_are_explained() {
     run("--backend=jit").success();
     scratch.run("cc", &["-Werror", "-c", "caller.c"]).success();
 }
+
+#[test]
+fn the_source_carries_the_strings_and_arrays_that_it_reads() {
+    const SUBJECT: &str = r#"#include <stdio.h>
+        #include <string.h>
+        struct step { char *text; short map[4]; const short *table; struct step *next; };
+        static const short primes[] = { 2, 3, 5, 7 };
+        const short *table(void) { return primes; }
+        int f(struct step *step, int x) {
+            for (; step; step = step->next) {
+                char *found = strchr(step->text, 'a' + x);
+                printf("%s %s %d %d\n", step->text, found ? "in" : "out", step->map[x & 3], step->table[x & 3]);
+                fwrite(step->text, 1, 2, stdout);
+                if (found && WRITES) *found = 0;
+            }
+            return x;
+        }"#;
+    const DRIVER: &str = r#"#include "driver.h"
+        int main(int count, char **words) {
+            struct step last = { strdup("b\xff*/\"%d"), { 1, 2, 3, 4 }, table() };
+            struct step first = { strdup("ac"), { 9, 8, 7, 6 }, table(), &last };
+            char *source = rts_f_source(&first);
+            if (count > 1) return !source || fputs(source, stdout) < 0;
+            for (int x = 0; x < 4; x++) f(&first, x);
+        }"#;
+    let (scratch, cases) = (Scratch::new(), format!("-I{}", repository("tests/cases/runtime")));
+    let source = |writes: &str| {
+        scratch.write("subject.c", SUBJECT.replace("WRITES", writes));
+        generate(&scratch, &["subject.c", "--entry=f", "--static=step"], "jit");
+        link(&scratch, &["-include", "specializer.c", "driver.c", &cases]);
+        scratch.run("./program", &["source"])
+    };
+    scratch.write("driver.c", DRIVER);
+    assert_eq!(source("1").status, Some(1));
+    scratch.write("residual.c", source("0").success());
+    let expected = scratch.run("./program", &[]).success();
+    scratch.write("main.c", "int f_spec(int);\nint main(void) { for (int x = 0; x < 4; x++) f_spec(x); }");
+    assert_eq!(scratch.compile_and_run(&["residual.c", "main.c", "-Wall", "-Werror"], &[]).success(), expected);
+}

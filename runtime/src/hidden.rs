@@ -38,7 +38,8 @@ impl Hidden {
     pub fn places(&self) -> RangeSet<u64> {
         // SAFETY: the C library keeps an `errno` for every thread.
         let errno = unsafe { libc::__errno_location() } as u64;
-        let mut search = Search { hidden: self, found: RangeSet::from([errno..errno + size_of::<c_int>() as u64]) };
+        let mut search = Search { hidden: self, found: RangeSet::new() };
+        search.found.insert(errno..errno + size_of::<c_int>() as u64);
         if self.example().is_some() {
             // SAFETY: `visit` takes its last argument for what it is.
             unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };

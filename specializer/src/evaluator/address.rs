@@ -75,7 +75,9 @@ impl Evaluator<'_> {
         });
         let known = self.known_index(index).and_then(|index| self.moved(narrowed, index.wrapping_mul(stride as i64)));
         known.unwrap_or_else(|| {
-            let (pointer, index) = (self.peek_pointer(base, array), self.index_value(index));
+            let copy = (setting == Setting::InnerMember && size > stride).then(|| self.carry_array(base, array));
+            let pointer = copy.flatten().unwrap_or_else(|| self.peek_pointer(base, array));
+            let index = self.index_value(index);
             derived(self.out.emit(Op::Element { base: pointer, array, index }, ty), narrowed)
         })
     }

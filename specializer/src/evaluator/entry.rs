@@ -91,6 +91,7 @@ impl<'a> Evaluator<'a> {
             snapshots: Vec::new(),
             unfoldings: Default::default(),
             lifted: Default::default(),
+            carried: Vec::new(),
             unknown_writes: Default::default(),
             generic_uses: Default::default(),
             computed_gotos: Default::default(),
@@ -138,6 +139,7 @@ impl<'a> Evaluator<'a> {
             (Additions::new(self.program), Default::default(), Vec::new(), Default::default());
         (
             self.lifted,
+            self.carried,
             self.unknown_writes,
             self.generic_uses,
             self.computed_gotos,

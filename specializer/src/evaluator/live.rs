@@ -79,7 +79,10 @@ impl Evaluator<'_> {
     fn promise_live(&mut self, object: ObjectId, cells: Cells) {
         self.statics.initial[object] = cells;
         insert(self.statics.promised.entry(object).or_default(), EVERYTHING);
-        self.lessons.escaped.insert(object);
+        // Nothing writes a constant, and a residual that stands alone can have a copy of one that stays within it.
+        if !(self.is_read_only(object) && self.live.as_ref().is_some_and(|live| live.stands_alone)) {
+            self.lessons.escaped.insert(object);
+        }
     }
 
     /// Makes static the variables that live pointers have led to. Returns whether there were any new ones.
@@ -147,6 +150,13 @@ impl Evaluator<'_> {
 
     pub(super) fn is_live(&self, object: ObjectId) -> bool {
         matches!(self.objects[object].identity, Identity::Live(_))
+    }
+
+    /// Whether this points to data that the residual's own process will not have.
+    pub(super) fn is_left_behind(&self, pointer: Datum) -> bool {
+        self.silent.is_none()
+            && self.live.as_ref().is_some_and(|live| live.stands_alone)
+            && pointer.address().is_some_and(|address| self.is_live(address.object))
     }
 
     /// Whether a pointer that the residual loads from live data may point to this object.

@@ -10,6 +10,7 @@ mod aggregate;
 mod arithmetic;
 mod barrier;
 mod call;
+mod carried;
 mod control;
 mod dispatch;
 mod door;
@@ -118,6 +119,7 @@ struct Evaluator<'a> {
     unfoldings: Unfoldings,
     /// The global that stands for each persistent heap object that the residual needs.
     lifted: BTreeMap<ObjectId, GlobalId>,
+    carried: carried::Carried,
     /// The instructions that write through pointers that the evaluator lost track of.
     unknown_writes: BTreeMap<Site, Callee>,
     /// The functions that the residual calls as they are, or takes the address of.

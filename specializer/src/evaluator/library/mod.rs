@@ -110,7 +110,7 @@ impl<'a> Evaluator<'a> {
         result.or_else(|| self.run_math(call).inspect(|_| _ = self.assumptions.insert(Assumption::SameMathLibrary)))
     }
 
-    fn is_narrow_text(&self, call: &LibraryCall, position: usize) -> bool {
+    pub(super) fn is_narrow_text(&self, call: &LibraryCall, position: usize) -> bool {
         call.types.get(position).and_then(|&ty| self.types.size(self.types.pointee(ty)?)) == Some(1)
     }
 
@@ -147,6 +147,12 @@ impl<'a> Evaluator<'a> {
                 self.escape(datum);
             }
             let writes = behaviour.writes(position, format.as_deref());
+            if !(writes || is_kept || prints_address)
+                && let Some(copy) = self.carry_argument(call, behaviour, position, returned == Some(position))
+            {
+                values.push(copy);
+                continue;
+            }
             match datum {
                 Datum::Address(_) if writes || behaviour.reads(position) => {
                     self.prepare_access(call.site, datum, size, writes)

@@ -17,7 +17,7 @@ impl Evaluator<'_> {
         place.into_iter().flat_map(|(cells, offsets)| offsets.map_while(|offset| cells.byte(offset)))
     }
 
-    fn bytes_at(&self, pointer: Datum, count: u64) -> Option<Vec<u8>> {
+    pub(in crate::evaluator) fn bytes_at(&self, pointer: Datum, count: u64) -> Option<Vec<u8>> {
         let (object, offset) = self.locate(pointer, count)?;
         let mut bytes = Vec::new();
         self.cells(object)?.append_bytes(offset..offset + count, &mut bytes).map(|()| bytes)
