@@ -1,5 +1,7 @@
 //! A change as a unified diff, which `patch -p0` applies.
 
+use std::path::Path;
+
 use imara_diff::{Algorithm, Diff, Hunk, InternedInput, Token};
 
 use crate::Change;
@@ -13,7 +15,7 @@ impl Change {
         input.update_after(self.after.split_inclusive(|&byte| byte == b'\n'));
         let hunks: Vec<Hunk> = Diff::compute(Algorithm::Myers, &input).hunks().collect();
 
-        let name = quoted(&self.name);
+        let name = quoted(&self.name_for_patch());
         let mut out = format!("--- {name}\n+++ {name}\n").into_bytes();
         let lines = |out: &mut Vec<u8>, sign: u8, side: &[Token], start: u32, end: u32| {
             for &line in &side[start as usize..end as usize] {
@@ -45,6 +47,15 @@ impl Change {
             lines(&mut out, b' ', &input.before, position, position + trail);
         }
         out
+    }
+
+    /// `patch` refuses a symbolic link, so that is named by its target.
+    fn name_for_patch(&self) -> String {
+        if !Path::new(&self.name).is_symlink() {
+            return self.name.clone();
+        }
+        let here = std::env::current_dir().unwrap_or_default();
+        self.path.strip_prefix(here).unwrap_or(&self.path).display().to_string()
     }
 }
 

@@ -42,6 +42,8 @@ pub(crate) struct Document {
     name: String,
     /// Any byte-order mark, which is no part of the texts.
     mark: &'static [u8],
+    /// `\r` if all lines end in just that. The texts have `\n` for it.
+    newline: u8,
     original: Vec<u8>,
     line_starts: Vec<usize>,
     pub text: Vec<u8>,
@@ -75,6 +77,10 @@ impl Document {
     pub fn draft(&self) -> Vec<u8> {
         without_line_directives(&self.text).unwrap_or_else(|| self.text.clone())
     }
+}
+
+fn replacing(text: Vec<u8>, old: u8, new: u8) -> Vec<u8> {
+    text.into_iter().map(|byte| if byte == old { new } else { byte }).collect()
 }
 
 /// A `#line` makes the compiler say that code is where it is not, so they are blanked. `None` if there is none.
@@ -123,8 +129,10 @@ impl Documents {
             fs::read(path).map_err(|error| Diagnostic::error(format!("cannot read `{name}`: {error}")))?;
         let mark = if original.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK } else { b"" };
         original.drain(..mark.len());
+        let newline = if original.contains(&b'\r') && !original.contains(&b'\n') { b'\r' } else { b'\n' };
+        let original = replacing(original, newline, b'\n');
         let (line_starts, text) = (text::line_starts(&original), original.clone());
-        Ok(vacant.insert(Document { name, mark, original, line_starts, text, history: Vec::new() }))
+        Ok(vacant.insert(Document { name, mark, newline, original, line_starts, text, history: Vec::new() }))
     }
 
     pub fn fingerprint(&self) -> u64 {
@@ -136,11 +144,11 @@ impl Documents {
     }
 
     pub fn into_changes(self) -> Vec<Change> {
-        let change = |(path, Document { name, mark, original, text, .. })| Change {
+        let change = |(path, Document { name, mark, newline, original, text, .. })| Change {
             path,
             name,
-            before: [mark, &original].concat(),
-            after: [mark, &text].concat(),
+            before: [mark, &replacing(original, b'\n', newline)].concat(),
+            after: [mark, &replacing(text, b'\n', newline)].concat(),
         };
         self.0.into_iter().filter(|(_, it)| it.text != it.original).map(change).collect()
     }

@@ -46,6 +46,8 @@ pub(crate) struct Survey {
     pub paths: Vec<Option<PathBuf>>,
     /// By file, where each token of the unit was written, sorted.
     tokens: Vec<Vec<Position>>,
+    /// See [`Unit::quoted`].
+    quoted: Vec<(Region, Region)>,
     proposals: Vec<Proposal>,
 }
 
@@ -58,11 +60,18 @@ impl Survey {
             tokens[origin.span.file.as_u32() as usize].push(origin.span.start);
         }
         tokens.iter_mut().for_each(|positions| positions.sort());
-        Survey { paths, tokens, proposals }
+        Survey { paths, tokens, quoted: unit.quoted(), proposals }
     }
 
     fn path(&self, file: FileId) -> Option<&Path> {
         self.paths[file.as_u32() as usize].as_deref()
+    }
+
+    /// Whether a macro around the region applies `#` or `##` to a token of it.
+    fn quotes(&self, region: Region) -> bool {
+        let first = self.quoted.partition_point(|(token, _)| (token.file, token.start) < (region.file, region.start));
+        let mut within = self.quoted[first..].iter().take_while(|(token, _)| region.holds(*token));
+        within.any(|(_, macro_use)| !region.holds(*macro_use))
     }
 
     /// Drops the proposals of rules that are no longer in force.
@@ -70,6 +79,9 @@ impl Survey {
         self.proposals.retain(|proposal| is_active(proposal.rule));
     }
 }
+
+/// A unit that reads a file, and its number for that.
+type Reader<'a> = (&'a Survey, FileId);
 
 pub(crate) struct Decision {
     pub rule: usize,
@@ -79,7 +91,7 @@ pub(crate) struct Decision {
 
 /// The decisions for each file, in the order of their starts, outer ones first, and then in the order of the rules.
 pub(crate) fn decide(surveys: &[Survey]) -> BTreeMap<&Path, Vec<Decision>> {
-    let mut files: BTreeMap<&Path, (Vec<&Proposal>, Vec<&[Position]>)> = BTreeMap::new();
+    let mut files: BTreeMap<&Path, (Vec<&Proposal>, Vec<Reader>)> = BTreeMap::new();
     for survey in surveys {
         for proposal in &survey.proposals {
             if let Some(path) = survey.path(proposal.region.file) {
@@ -87,13 +99,15 @@ pub(crate) fn decide(surveys: &[Survey]) -> BTreeMap<&Path, Vec<Decision>> {
             }
         }
     }
-    for (path, tokens) in surveys.iter().flat_map(|survey| survey.paths.iter().zip(&survey.tokens)) {
-        if let Some((_, readings)) = path.as_deref().and_then(|path| files.get_mut(path)) {
-            readings.push(tokens);
+    for survey in surveys {
+        for file in (0..survey.paths.len() as u32).map(FileId::from_u32) {
+            if let Some((_, readings)) = survey.path(file).and_then(|path| files.get_mut(path)) {
+                readings.push((survey, file));
+            }
         }
     }
     let site = |it: &Proposal| (it.region.start, std::cmp::Reverse(it.region.end), it.rule);
-    let decide_file = |(path, (mut proposals, readings)): (_, (Vec<&Proposal>, Vec<&[Position]>))| {
+    let decide_file = |(path, (mut proposals, readings)): (_, (Vec<&Proposal>, Vec<Reader>))| {
         proposals.sort_by_key(|proposal| site(proposal));
         let decisions = proposals.chunk_by(|one, other| site(one) == site(other)).map(|alike| Decision {
             rule: alike[0].rule,
@@ -105,11 +119,16 @@ pub(crate) fn decide(surveys: &[Survey]) -> BTreeMap<&Path, Vec<Decision>> {
     files.into_iter().map(decide_file).collect()
 }
 
-fn agreed(proposals: &[&Proposal], readings: &[&[Position]]) -> Action {
+fn agreed(proposals: &[&Proposal], readings: &[Reader]) -> Action {
     let first = proposals.iter().find(|it| matches!(it.action, Action::Skip(_))).unwrap_or(&proposals[0]);
     let mut action = first.action.clone();
     let Action::Edit { edit, .. } = &mut action else { return action };
-    let count = |tokens: &&[Position]| pefacts_facts::rows_of(tokens, first.anchor.0, |&it| it).len();
+    if readings.iter().any(|&(survey, file)| survey.quotes(Region { file, ..first.region })) {
+        return Action::Skip("it would change a macro argument that `#` or `##` uses".into());
+    }
+    let count = |&(survey, file): &Reader| {
+        pefacts_facts::rows_of(&survey.tokens[file.as_u32() as usize], first.anchor.0, |&it| it).len()
+    };
     let mut agreeing = 0;
     for proposal in proposals {
         if let Action::Edit { edit: other, .. } = &proposal.action

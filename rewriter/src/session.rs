@@ -64,7 +64,7 @@ pub fn rewrite(request: &Request) -> Result<Outcome, Failure> {
         skipped: BTreeMap::new(),
         outcome: Outcome { warnings: vec![(left_out, SourceMap::new())], ..Outcome::default() },
     };
-    session.hide_line_directives()?;
+    session.hide_line_directives(session.draft.units())?;
     for group in 0..request.task.groups() {
         session.settle(group)?;
     }
@@ -128,13 +128,16 @@ struct Session<'a> {
 }
 
 impl Session<'_> {
-    fn hide_line_directives(&mut self) -> Result<(), Diagnostic> {
-        for path in self.draft.units() {
+    /// Returns whether these files had any.
+    fn hide_line_directives(&mut self, paths: impl IntoIterator<Item = PathBuf>) -> Result<bool, Diagnostic> {
+        let mut has_any = false;
+        for path in paths {
             if let Some(text) = documents::without_line_directives(&self.documents.open(&path, &self.draft)?.text) {
                 self.draft.put(&path, &text)?;
+                has_any = true;
             }
         }
-        Ok(())
+        Ok(has_any)
     }
 
     fn settle(&mut self, group: usize) -> Result<(), Failure> {
@@ -186,7 +189,15 @@ impl Session<'_> {
                 self.outcome.warnings.push((left.collect(), sources));
             }
         }
-        self.is_first_reading = false;
+        // Only a reading tells which files are included.
+        if std::mem::take(&mut self.is_first_reading) {
+            let paths = self.surveys.iter().flat_map(|survey| survey.paths.iter().flatten());
+            let headers: BTreeSet<_> = paths.filter(|path| self.documents.text(path).is_none()).cloned().collect();
+            if self.hide_line_directives(headers)? {
+                self.knowledge = None;
+                return self.survey(units, active);
+            }
+        }
         if uninformed.is_empty() {
             return Ok(());
         }

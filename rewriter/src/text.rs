@@ -6,10 +6,13 @@ use pefacts_frontend::{Kind, Lexeme, Scanner};
 
 pub(crate) type Bytes = Range<usize>;
 
-/// The tokens and directives of a part of a text.
+/// The tokens and directives of a part of a text. A directive ends before the `\r` of its line end.
 pub(crate) fn tokens(text: &[u8], part: Bytes) -> impl Iterator<Item = Lexeme> {
     let offset = part.start as u32;
-    Scanner::new(&text[part]).map(move |token| Lexeme { start: token.start + offset, end: token.end + offset, ..token })
+    Scanner::new(&text[part]).map(move |token| {
+        let (start, end) = (token.start + offset, token.end + offset);
+        Lexeme { start, end: end - u32::from(text[..end as usize].ends_with(b"\r")), ..token }
+    })
 }
 
 pub(crate) fn spellings(text: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -41,8 +44,10 @@ pub(crate) fn line_start(text: &[u8], offset: usize) -> usize {
     memchr::memrchr(b'\n', &text[..offset]).map_or(0, |at| at + 1)
 }
 
+/// As compilers count lines: a carriage return alone also ends one.
 pub(crate) fn line_starts(text: &[u8]) -> Vec<usize> {
-    std::iter::once(0).chain(memchr::memchr_iter(b'\n', text).map(|at| at + 1)).collect()
+    let ends = memchr::memchr2_iter(b'\n', b'\r', text).filter(|&at| !text[at..].starts_with(b"\r\n"));
+    std::iter::once(0).chain(ends.map(|at| at + 1)).collect()
 }
 
 /// The blanks that start the line of `offset`.

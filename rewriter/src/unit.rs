@@ -3,7 +3,7 @@
 use std::cell::{Cell, OnceCell};
 
 use pefacts_frontend::tree::Run;
-use pefacts_frontend::{Exact, Quoted, Reading};
+use pefacts_frontend::{Exact, Reading};
 use pefacts_ir::{FileId, Position, Span, Types};
 
 use crate::documents::{self, Documents};
@@ -33,8 +33,6 @@ pub(crate) struct Unit<'a> {
     pub types: &'a Types,
     texts: Vec<&'a [u8]>,
     line_starts: Vec<OnceCell<Vec<usize>>>,
-    /// Each token that `#` or `##` uses, with the macro's use, sorted.
-    quoted: OnceCell<Vec<(Region, Region)>>,
     system_parts: OnceCell<Vec<Bytes>>,
     knowledge: Option<&'a Knowledge>,
     /// The analyses take time, so they run only once an answer is found to depend on them.
@@ -52,7 +50,6 @@ impl<'a> Unit<'a> {
             types,
             texts: texts.collect(),
             line_starts,
-            quoted: OnceCell::new(),
             system_parts: OnceCell::new(),
             knowledge,
             lacks_knowledge,
@@ -112,16 +109,12 @@ impl<'a> Unit<'a> {
         self.exact(run).find(|(_, exact)| !exact.is_in_argument).map(|(region, _)| region)
     }
 
-    /// The macro uses that apply `#` or `##` to a token of this region.
-    pub fn quoted_within(&self, region: Region) -> impl Iterator<Item = Region> {
-        let all = self.quoted.get_or_init(|| {
-            let regions = |it: &Quoted| (self.region(it.token), self.region(it.macro_use));
-            let mut all: Vec<_> = self.reading.unit.quoted.iter().map(regions).collect();
-            all.sort_unstable();
-            all
-        });
-        let later = &all[all.partition_point(|(token, _)| (token.file, token.start) < (region.file, region.start))..];
-        later.iter().take_while(move |(token, _)| region.holds(*token)).map(|it| it.1)
+    /// Each token of the user's that `#` or `##` uses, with the macro's use, sorted.
+    pub fn quoted(&self) -> Vec<(Region, Region)> {
+        let own = self.reading.unit.quoted.iter().filter(|it| self.is_editable(it.token.file));
+        let mut all: Vec<_> = own.map(|it| (self.region(it.token), self.region(it.macro_use))).collect();
+        all.sort_unstable();
+        all
     }
 
     /// The span of a run with the name of its file, by which the analyses know it.

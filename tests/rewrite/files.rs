@@ -78,3 +78,44 @@ fn a_system_header_within_a_preprocessed_file_stays() {
     scratch.pefacts(&["rewrite", "a.i", "--rules", "rules", "--in-place"]).success();
     assert_eq!(scratch.read("a.i"), format!("{theirs}int own[2];\n"));
 }
+
+#[test]
+fn a_line_directive_in_a_header_does_not_lead_to_another_file() {
+    let function = "static int f(int x) { return x + 0; }\n";
+    let scratch = project("#include \"parser.h\"\n", PLUS_ZERO);
+    scratch.write("parser.h", format!("#line 1 \"grammar.y\"\n{function}"));
+    scratch.write("grammar.y", function);
+    scratch.pefacts(&IN_PLACE).success();
+    assert!(scratch.read("parser.h").ends_with("y\"\nstatic int f(int x) { return x; }\n"));
+    assert_eq!(scratch.read("grammar.y"), function);
+}
+
+#[test]
+fn a_carriage_return_alone_ends_a_line() {
+    for source in [
+        "int g; // one\rint f(int x) {\r  return x + 0 + 0;\r}\r",
+        "/* one\r two */\r\r\nint f(int x) {\n  return x + 0 + 0;\n}\n",
+    ] {
+        let scratch = project(source, PLUS_ZERO);
+        scratch.pefacts(&IN_PLACE).success();
+        assert_eq!(scratch.read("a.c"), source.replace(" + 0", ""));
+    }
+}
+
+#[test]
+fn an_argument_that_another_unit_quotes_stays() {
+    let scratch = project("#define ITEM(x) x\nint value =\n#include \"item.h\"\n;\n", PLUS_ZERO);
+    scratch.write("b.c", "#define ITEM(x) #x\nchar *name =\n#include \"item.h\"\n;\n");
+    scratch.write("item.h", "ITEM(1 + 0)\n");
+    let outcome = scratch.pefacts(&[&IN_PLACE[..], &["b.c"]].concat());
+    assert!(outcome.stderr.contains("`#` or `##`"), "{}", outcome.stderr);
+    assert_eq!(scratch.read("item.h"), "ITEM(1 + 0)\n");
+}
+
+#[test]
+fn a_diff_names_the_target_of_a_link() {
+    let scratch = project("int x = 1 + 0;\n", PLUS_ZERO);
+    symlink("a.c", scratch.path("link.c")).unwrap();
+    let diff = scratch.pefacts(&["rewrite", "link.c", "--rules", "rules"]).success();
+    assert!(diff.starts_with("--- a.c\n+++ a.c\n"), "{diff}");
+}

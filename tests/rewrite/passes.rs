@@ -97,3 +97,20 @@ fn code_that_two_programs_share_suits_both() {
     assert!(diff(&[]).contains("invariant"));
     assert_eq!(diff(&["aliased.c", "--main", "apart.c"]), "");
 }
+
+#[test]
+fn every_comment_and_line_end_survives() {
+    let code = "int main ( int n , char * * v ) { int s = 0 ; if ( n > 3 ) goto out ; int k = 2 , m = n ; again : \
+        for ( int i = 0 ; i < 3 ; i ++ ) s += ( n * k ) ; if ( -- m > 0 ) { goto again ; } out : return s != 6 ; }";
+    for (open, close) in [("/* ", " */"), ("// ", "\r\n")] {
+        let comments: Vec<String> = (0..code.split(' ').count()).map(|it| format!("{open}{it}.{close}")).collect();
+        let source: String = code.split(' ').zip(&comments).flat_map(|(word, it)| [word, " ", it]).collect();
+        for pass in PASSES {
+            let Rewritten { text, .. } = rewrite_and_run(&source, &["--pass", pass]);
+            assert!(text != source && comments.iter().all(|comment| text.contains(comment)), "{pass}\n{text}");
+        }
+    }
+    let source = "int main(int n, char **v) {\n  if (n) goto out;\n#if 1\n  n++;\n#endif\nout:\n  return 0;\n}\n";
+    let [plain, windows] = ["\n", "\r\n"].map(|it| rewrite_and_run(&source.replace('\n', it), &["--pass", PASSES[0]]));
+    assert_eq!(plain.text.replace('\n', "\r\n"), windows.text);
+}

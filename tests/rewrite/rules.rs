@@ -53,6 +53,11 @@ fn captured_code_keeps_its_meaning_in_its_new_place() {
     check_case("surroundings");
 }
 
+#[test]
+fn conversions_and_inactive_neighbours_keep_their_meaning() {
+    check_case("context");
+}
+
 #[track_caller]
 fn rewritten(source: &str, rules: &str) -> String {
     let scratch = project(source, rules);
@@ -122,6 +127,7 @@ fn a_faulty_rule_is_refused_with_its_line() {
         ("rule r\n replace $x:expr + 0\n by $x;\n", "3:2", "must be one"),
         ("rule r\n replace $s:stmt\n where integer($s)\n", "3:16", "kind `stmt`"),
         ("rule r\n find $s:stmt\n where contains($s, f($n:expr)), pure($n)\n", "3:39", "`$n` is not bound"),
+        ("rule r\n replace f() /* why\n by 0\n", "2:14", "never closed"),
         ("rule r\n by 0\n", "1:6", "no pattern"),
         ("replace 0\n", "1:1", "in no rule"),
         ("rule r\n find 0\nrule r\n find 1\n", "3:6", "already a rule"),

@@ -1,5 +1,6 @@
 //! The built-in passes. Each rewrites one function at a time, in one round, and copies every use of a macro as it is.
 
+mod comments;
 mod gotos;
 mod layout;
 mod motion;
@@ -67,6 +68,7 @@ impl Pass {
         let name = &unit.reading.unit.functions[function.id].symbol.name;
         let edit = |text| {
             let (bytes, level) = (unit.around(code[body].run).bytes(), Level::Statement);
+            let text = comments::restore(&source.text[bytes.clone()], text);
             let edit = Edit { bytes, pieces: vec![Piece::Text(text)], level: Some(level), needs: level };
             Action::Edit { edit, summary: Some(format!("in `{name}`, {summary}")) }
         };

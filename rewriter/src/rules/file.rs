@@ -53,6 +53,10 @@ fn without_comments(contents: &[u8]) -> Vec<u8> {
 fn clauses(text: &[u8]) -> Result<Vec<Clause>, Fault> {
     let mut clauses: Vec<Clause> = Vec::new();
     let mut previous_end = None;
+    let is_open = |it: &Bytes| text[it.clone()].starts_with(b"/*") && !text[it.start + 2..it.end].ends_with(b"*/");
+    if let Some(comment) = text::comments(text, 0..text.len()).pop().filter(is_open) {
+        return Err(Fault::new(comment.start..comment.start + 2, "this comment is never closed"));
+    }
     for token in Scanner::new(text) {
         let (head, word) = (token.range(), String::from_utf8_lossy(&text[token.range()]));
         let starts_line = previous_end.replace(head.end).is_none_or(|end| text[end..head.start].contains(&b'\n'));

@@ -1,13 +1,16 @@
 //! The reasons why a match is left alone although it meets its rule's conditions.
 
+use std::collections::BTreeSet;
+
+use pefacts_frontend::tree::{Local, TopLevel};
 use pefacts_frontend::{Constant, Kind};
+use pefacts_ir::GlobalKind;
 
 use super::matcher::{Capture, Match, capture};
 use super::pattern::{Pattern, Sort, Variable};
 use super::{Rule, surroundings, typing};
 use crate::code::Code;
 use crate::syntax::{Element, Form, NodeId};
-use crate::unit::Region;
 
 /// How often code may run: at least, and at most.
 type Count = (u32, u32);
@@ -15,16 +18,7 @@ const ONCE: Count = (1, 1);
 const MANY: u32 = u32::MAX;
 
 impl Rule {
-    pub(super) fn guard(
-        &self,
-        code: &Code,
-        found: &Match,
-        replacement: &Pattern,
-        region: Region,
-    ) -> Result<(), String> {
-        if is_quoted(code, found, region) {
-            return Err("it would change a macro argument that `#` or `##` uses".into());
-        }
+    pub(super) fn guard(&self, code: &Code, found: &Match, replacement: &Pattern) -> Result<(), String> {
         if let Some(name) = declared_names(replacement).find(|name| self.would_hide(code, name)) {
             let name = String::from_utf8_lossy(name);
             return Err(format!("it would declare `{name}`, which is in use here; `fresh` makes a new name"));
@@ -36,6 +30,11 @@ impl Rule {
     }
 
     fn check_effects(&self, code: &Code, found: &Match, replacement: &Pattern) -> Result<(), String> {
+        let [old, new] = [&self.pattern, replacement].map(free_names);
+        if let Some(name) = old.symmetric_difference(&new).find(|name| is_hidden(code, found.node, name)) {
+            let name = String::from_utf8_lossy(name);
+            return Err(format!("a local `{name}` hides the global one here"));
+        }
         // Those that run once in both, in the order of the pattern.
         let mut operands = Vec::new();
         for variable in 0..self.variables.len() {
@@ -75,10 +74,24 @@ impl Rule {
     }
 }
 
-fn is_quoted(code: &Code, found: &Match, region: Region) -> bool {
-    let unit = code.unit;
-    unit.exact(found.run).any(|(text, exact)| text == region && exact.is_in_argument)
-        && unit.quoted_within(region).any(|macro_use| !region.holds(macro_use))
+/// The variables and functions that a pattern spells.
+fn free_names(pattern: &Pattern) -> BTreeSet<&[u8]> {
+    (1..pattern.len()).filter_map(|node| pattern.leading_name(node)).collect()
+}
+
+/// Whether the name is that of a function or global variable, but means a local one at the node.
+fn is_hidden(code: &Code, node: NodeId, name: &[u8]) -> bool {
+    let TopLevel::Function(function) = code.declaration else { return false };
+    let is_named = |local: &Local| local.name.as_ref().is_some_and(|it| it.as_bytes() == name);
+    let is_in_scope = || {
+        let mut earlier = code.ancestors(node).flat_map(|outer| code.children(outer).take_while(|&it| it < node));
+        function.parameters.iter().any(|it| is_named(&code.tree.locals[it.0]))
+            || earlier.any(|item| code.declared_names(item).contains(&name))
+    };
+    let unit = &code.unit.reading.unit;
+    let variables = unit.globals.values().filter(|it| it.kind == GlobalKind::Variable).map(|it| &it.symbol);
+    let mut symbols = variables.chain(unit.functions.values().map(|it| &it.symbol));
+    code.tree.locals.values().any(is_named) && is_in_scope() && symbols.any(|it| it.name.as_bytes() == name)
 }
 
 fn declared_names(pattern: &Pattern) -> impl Iterator<Item = &[u8]> {

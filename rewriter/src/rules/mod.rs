@@ -79,7 +79,7 @@ impl Rules {
                     (None, _) => Action::Find,
                     (Some(_), None) => Action::Skip(found.why_unwritten(code).into()),
                     (Some(replacement), Some(region)) => rule
-                        .guard(code, found, replacement, region)
+                        .guard(code, found, replacement)
                         .and_then(|()| splice::edit(code, rule, found, replacement, region))
                         .map_or_else(Action::Skip, |edit| Action::Edit { edit, summary: None }),
                 };

@@ -1,6 +1,7 @@
 //! Makes the edit for a match: the replacement's text around the captured text, with the comments of the old code and
 //! as much of its layout as still fits.
 
+use pefacts_frontend::tree::Run;
 use pefacts_frontend::{Kind, Lexeme};
 
 use super::Rule;
@@ -8,7 +9,7 @@ use super::matcher::{Capture, Match, Step, capture, captures};
 use super::pattern::{Pattern, Sort, Token, Variable};
 use crate::code::Code;
 use crate::edit::{Edit, Piece};
-use crate::syntax::{Form, Level};
+use crate::syntax::{Form, Level, precedence};
 use crate::text::{self, Bytes};
 use crate::unit::Region;
 
@@ -57,6 +58,14 @@ pub(super) fn edit(
     if !is_statement && code.unit.exact(found.run).any(|(text, exact)| text == region && exact.is_in_argument) {
         needs = needs.max(Level::Assignment);
     }
+    if is_continued_elsewhere(code, found, region) {
+        let is_plain = |it: &Pattern| it.top_level().map(|item| it[item].form).eq([Form::Effect]);
+        if code[found.node].form.is_expression() {
+            needs = Level::Postfix;
+        } else if is_statement && !(is_plain(&rule.pattern) && is_plain(template)) {
+            return Err("code under an inactive `#if` belongs to the same statement".into());
+        }
+    }
     let level = match template.top_level().collect::<Vec<_>>()[..] {
         [only] if template.hole(only).is_some_and(|variable| !rule.variables.is_fresh(variable)) => None,
         [only] => Some(template.level(only)),
@@ -72,6 +81,29 @@ pub(super) fn edit(
     let is_line_deletion = is_deletion && !follows_label && needs == Level::Statements;
     let bytes = if is_line_deletion { with_own_line(source, region.bytes()) } else { region.bytes() };
     Ok(Edit { bytes, pieces, level, needs })
+}
+
+/// Whether, in another configuration, an operator, an `else` or the head of a statement stands next to the match.
+fn is_continued_elsewhere(code: &Code, found: &Match, region: Region) -> bool {
+    let (source, whole) = (code.unit.file_text(region.file), code.declaration.run());
+    let neighbour = |token: u32| {
+        let place =
+            (whole.start..whole.end).contains(&token).then(|| code.unit.around(Run { start: token, end: token + 1 }));
+        place.filter(|place| place.file == region.file)
+    };
+    let inactive = |gap: Option<Bytes>| -> Vec<Kind> {
+        let gap = gap.filter(|gap| !gap.is_empty() && text::has_directive(&source[gap.clone()]));
+        let tokens = gap.into_iter().flat_map(|gap| text::tokens(source, gap));
+        let kind = |it: Lexeme| if it.kind.is_word() { Kind::of_word(&source[it.range()]) } else { it.kind };
+        tokens.filter(|token| token.kind != Kind::Directive).map(kind).collect()
+    };
+    let before = inactive(neighbour(found.run.start.wrapping_sub(1)).map(|it| it.end..region.start)).pop();
+    let after = inactive(neighbour(found.run.end).map(|it| region.end..it.start)).first().copied();
+    if code[found.node].form.is_expression() {
+        before.into_iter().chain(after).any(|kind| precedence(kind).is_some())
+    } else {
+        matches!(before, Some(Kind::RightParen | Kind::Else)) || after == Some(Kind::Else)
+    }
 }
 
 /// The bytes with the rest of their lines, if that is blank.

@@ -6,7 +6,7 @@ use pefacts_ir::{Signature, TypeId, TypeKind, Types};
 
 use super::matcher::{Match, capture};
 use super::pattern::Pattern;
-use crate::code::Code;
+use crate::code::{Code, Meaning};
 use crate::syntax::{Form, NodeId, precedence};
 
 pub(super) fn check(code: &Code, found: &Match, replacement: &Pattern) -> Result<(), String> {
@@ -24,17 +24,31 @@ pub(super) fn check(code: &Code, found: &Match, replacement: &Pattern) -> Result
     if code.infers_type(code[code.parenthesized(found.node)].parent) {
         return Err("it may change the type that `auto` or `__auto_type` infers".into());
     }
-    // An author who writes a cast or a call means its type.
-    let is_meant = matches!(replacement[replacement.bare(1)].form, Form::Call | Form::Cast);
-    match (old.and_then(|_| code.promoted_type(found.node)), typing.promoted(1)) {
-        (Some(old), Some(new))
-            if !is_meant && old != new && is_number(types, new) && matters(code, found.node, old, new) =>
-        {
-            let [old, new] = [old, new].map(|ty| types.display(ty));
-            Err(format!("it would change the type from `{old}` to `{new}`, on which the code around it depends"))
+    let Some((old, new)) = old.zip(new).filter(|&(old, new)| typing.affects_context(old, new)) else { return Ok(()) };
+    let [old, new] = [old, new].map(|ty| types.display(ty));
+    Err(format!("it would change the type from `{old}` to `{new}`, on which the code around it depends"))
+}
+
+/// Whether `wide` has every value of `narrow`.
+fn holds_values(types: &Types, wide: TypeId, narrow: TypeId) -> bool {
+    types.scalar(wide).zip(types.scalar(narrow)).is_none_or(|(wide, narrow)| {
+        match (wide.is_float(), narrow.is_float()) {
+            (false, true) => false,
+            (true, true) => wide.bits() >= narrow.bits(),
+            (false, false) if wide.is_signed() == narrow.is_signed() => wide.bits() >= narrow.bits(),
+            (is_float, _) => (is_float || wide.is_signed()) && wide.bits() > narrow.bits(),
         }
-        _ => Ok(()),
-    }
+    })
+}
+
+/// Whether the node's value is converted to a type that shows more than its own bits.
+fn is_widened(code: &Code, node: NodeId) -> bool {
+    let (types, tree) = (code.unit.types, code.tree);
+    let Meaning::Expr(own) = code[code.bare(node)].meaning else { return false };
+    let is_own = |operand| operand == own || matches!(tree[operand].kind, ExprKind::Load(object) if object == own);
+    let conversions = tree.expressions.values().filter(|it| matches!(it.kind, ExprKind::Convert(from) if is_own(from)));
+    let mut scalars = conversions.filter_map(|it| types.scalar(tree[own].ty).zip(types.scalar(it.ty)));
+    scalars.any(|(from, to)| to.is_float() || to.bits() > from.bits())
 }
 
 fn is_number(types: &Types, ty: TypeId) -> bool {
@@ -85,6 +99,32 @@ struct Typing<'a> {
 }
 
 impl Typing<'_> {
+    /// Whether the code around the match may do something else with a value of the new type.
+    fn affects_context(&self, old: TypeId, new: TypeId) -> bool {
+        let (code, types, node) = (self.code, self.code.unit.types, self.found.node);
+        let root = self.replacement.bare(1);
+        // An author who writes a cast or a call means its type.
+        let is_meant = matches!(self.replacement[root].form, Form::Call | Form::Cast);
+        if let Some((old, new)) = types.pointee(old).zip(types.pointee(new)) {
+            let uses_pointee = matches!(
+                code[code[code.parenthesized(node)].parent].form,
+                Form::Binary(Kind::Plus | Kind::Minus) | Form::Prefix(Kind::Star) | Form::Subscript | Form::Member
+            );
+            let [old, new] = [old, new].map(|ty| types.canonical(types.unqualified(ty)));
+            return uses_pointee && old != new && (!is_meant || types.is_void(new));
+        }
+        let Some((old_promoted, new_promoted)) = code.promoted_type(node).zip(self.promoted(1)) else { return false };
+        if is_meant || !is_number(types, new_promoted) {
+            return false;
+        }
+        // With an `int` i, `long l = i + 0u` is never negative.
+        let may_lose_conversion = (old_promoted != new_promoted || self.captured(root).is_some())
+            && self.replacement.constant(root).is_none()
+            && !holds_values(types, old, new);
+        old_promoted != new_promoted && matters(code, node, old_promoted, new_promoted)
+            || may_lose_conversion && is_widened(code, node)
+    }
+
     /// A call converts its arguments and an operator does not, so `i * i` may overflow where `pow(i, 2)` did not.
     fn check_arguments(&self) -> Result<(), String> {
         let (converted, types) = (Typing { converts_arguments: true, ..*self }, self.code.unit.types);
