@@ -147,7 +147,7 @@ fn is_named(types: &Types, ty: TypeId, words: &[Vec<u8>]) -> bool {
 
 /// The parts of `bytes` between its outermost commas, without blanks at their ends.
 fn separated(text: &[u8], bytes: Bytes) -> Vec<Bytes> {
-    let (mut parts, mut depth) = (Vec::from([bytes.start..bytes.start]), 0);
+    let (mut parts, mut depth) = (Vec::from_iter(Some(bytes.start..bytes.start)), 0);
     for token in text::tokens(text, bytes) {
         depth += i32::from(token.kind.opens()) - i32::from(token.kind.closes());
         let (bytes, last) = (token.range(), parts.len() - 1);

@@ -281,14 +281,14 @@ impl Normalizer<'_> {
                 Ok(true)
             }
             (form, Some(test)) if self.lowering.has_work(test) && source.is_own(node) => {
-                let head = [bytes.start..source.token(code[test].run.end).ok_or(IN_MACRO)?.start];
-                self.check(node, &head)?;
+                let head = bytes.start..source.token(code[test].run.end).ok_or(IN_MACRO)?.start;
+                self.check(node, std::slice::from_ref(&head))?;
                 let mut lines = Vec::new();
                 let value = self.lowering.value(test, &mut lines)?;
                 let keyword = if form == Form::Statement(Kind::If) { "if (" } else { "switch (" };
                 lines.push(Line::Simple([keyword.as_bytes(), &value.text].concat()));
-                self.replace(node, bytes, &head, &lines);
-                self.with_bodies(head[0].end..bytes.end, &clauses.bodies);
+                self.replace(node, bytes, std::slice::from_ref(&head), &lines);
+                self.with_bodies(head.end..bytes.end, &clauses.bodies);
                 Ok(true)
             }
             _ => Ok(false),
