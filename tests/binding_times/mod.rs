@@ -94,6 +94,25 @@ fn times_are_as_the_comments_say() {
 }
 
 #[test]
+fn a_pointer_that_may_lead_anywhere_shows_no_overlap() {
+    let scratch = Scratch::new();
+    let time_among = |count: usize| {
+        let texts = Vec::from_iter((0..count).map(|number| format!("text{number}")));
+        let source = format!(
+            "static int f(const char *format, int d) {{ extern char text0[2]; text0[0] = d; return *format + 1; }}
+            char {}[2], *all[] = {{ {} }};
+            int main(int count, char **words) {{ return f(all[count], count); }}",
+            texts.join("[2], "),
+            texts.join(", "),
+        );
+        scratch.write("texts.c", &source);
+        let export = Export::new(&scratch, "texts.c", &["--entry", "f", "--static", "format"]);
+        Vec::from_iter(export.times(1, "*format + 1")).join(" and ")
+    };
+    assert_eq!([time_among(3), time_among(200)], ["dynamic", "static"]);
+}
+
+#[test]
 fn keys_are_as_the_comments_say() {
     assert_cases_hold("tests/cases/keys");
 }

@@ -246,6 +246,18 @@ impl Builder<'_> {
         self.model.memory.clobbers[context].extend(clobber);
     }
 
+    /// `sscanf(text, "%d", &config->width)`. A clobber reaches no static data, under its own name or a global's.
+    pub(super) fn write_through_operands(&mut self, context: ContextId, instruction: ValueId, source: Node) {
+        let (program, written) = (self.program, self.program.writes_of(instruction));
+        for (position, operand) in program.lookup.operands_of(instruction).enumerate() {
+            let targets = self.targets(context, operand, Extent::UNKNOWN);
+            let mut objects = targets.globals.iter().map(|&(object, _)| object).chain(targets.static_data);
+            if program.is_pointer(operand) && objects.any(|object| program.effects.contains(written, object)) {
+                self.write(context, instruction, position, Extent::UNKNOWN, source, None);
+            }
+        }
+    }
+
     /// A recursive call may write the locals of the activations that it repeats.
     pub(super) fn reenter(&mut self, context: ContextId, instruction: ValueId, callee: ContextId) {
         if let objects @ Some(_) = self.program.writes_of(instruction) {
@@ -335,6 +347,7 @@ impl Builder<'_> {
         let facts = self.program.facts;
         let access = targets.is_static.then(|| StaticAccess {
             objects: &targets.static_data,
+            targets: self.program.targets_of(address),
             field: if let Some(Part::Field(field)) = part { Some(field) } else { None },
             ty: facts.type_of(address).inner.filter(|&ty| facts[ty].kind != TypeKind::Void),
             is_indexed: pointer.is_indexed || pointer.offset.is_none(),

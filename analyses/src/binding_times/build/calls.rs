@@ -66,6 +66,9 @@ impl Builder<'_> {
         if let Some(cause) = unseen {
             let source = self.add_part(Kind::Source(cause), context, call);
             self.touch_unseen(context, call, source);
+            if cause == Cause::LibraryCall {
+                self.write_through_operands(context, call, source);
+            }
             results.push(source);
         }
         self.merge_callees(self.node(context, call), context, call, results);

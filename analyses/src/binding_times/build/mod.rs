@@ -319,7 +319,11 @@ impl Builder<'_> {
                 self.write(context, value, 0, extent, node, None);
             }
             Op::Copy => self.copy(context, value, [0, 1], extent(), node),
-            Op::VaStart | Op::VaArg | Op::VaCopy | Op::VaEnd | Op::Opaque => self.touch_unseen(context, value, node),
+            Op::VaStart | Op::VaArg | Op::VaCopy | Op::VaEnd => self.touch_unseen(context, value, node),
+            Op::Opaque => {
+                self.touch_unseen(context, value, node);
+                self.write_through_operands(context, value, node);
+            }
             _ => {
                 for position in 0..lookup.operands_of(value).len() {
                     let operand = self.operand(context, value, position);

@@ -19,6 +19,8 @@ use crate::binding_times::program::Program;
 use crate::binding_times::set_of;
 use crate::sets::Interner;
 
+/// A larger set shows only that points-to has lost track.
+const MOST_ORIGINS: usize = 128;
 const WHOLE: Range<u64> = 0..u64::MAX;
 
 /// The name under which memory is reached.
@@ -27,8 +29,8 @@ enum Owner {
     Global(ObjectId),
     /// What a static parameter or global reaches, by the first of its objects.
     Holder(ObjectId),
-    /// What a static member reaches, which has no objects.
-    Member,
+    /// What a static member reaches. That has no objects of its own, so the address has the program's targets.
+    Member(Option<TargetSetId>),
 }
 
 /// What an access touches: some bytes of a value of some type.
@@ -54,6 +56,7 @@ pub(super) type Views = SmallVec<[View; 1]>;
 #[derive(Clone, Copy)]
 pub(super) struct StaticAccess<'a> {
     pub objects: &'a [ObjectId],
+    pub targets: Option<TargetSetId>,
     pub field: Option<FieldId>,
     /// What its address points to.
     pub ty: Option<TypeId>,
@@ -101,7 +104,9 @@ impl<'a> Overlaps<'a> {
             is_in_walked_array: false,
         }));
         match access {
-            Some(access) if access.objects.is_empty() => views.push(self.static_view(Owner::Member, access)),
+            Some(access) if access.objects.is_empty() => {
+                views.push(self.static_view(Owner::Member(access.targets), access))
+            }
             Some(access) => {
                 let groups = access.objects.chunk_by(|left, right| self.holders[left] == self.holders[right]);
                 views.extend(groups.map(|objects| {
@@ -113,7 +118,7 @@ impl<'a> Overlaps<'a> {
         views
     }
 
-    fn static_view(&self, owner: Owner, StaticAccess { objects, field, ty, is_indexed }: StaticAccess) -> View {
+    fn static_view(&self, owner: Owner, StaticAccess { objects, field, ty, is_indexed, .. }: StaticAccess) -> View {
         let (facts, points_to) = (self.program.facts, self.program.points_to);
         let (ty, bytes) = match (field.map(|field| &facts[field]), objects) {
             (Some(field), _) if facts[field.record].kind == TypeKind::Union => (Some(field.record), WHOLE),
@@ -127,7 +132,7 @@ impl<'a> Overlaps<'a> {
         };
         let is_text = field.is_none() && ty.is_some_and(|ty| facts[ty].size == Some(1));
         let is_in_walked_array = is_text
-            || owner == Owner::Member && (is_indexed || field.is_none())
+            || matches!(owner, Owner::Member(_)) && (is_indexed || field.is_none())
             || objects.iter().any(|&object| self.walked.contains(object) && holds_it(object));
         View { owner, ty, bytes, field, is_in_walked_array }
     }
@@ -162,7 +167,7 @@ impl<'a> Overlaps<'a> {
             let types = outer.ty.zip(inner.ty).filter(|_| !is_global(inner));
             types.is_some_and(|types| self.holds((types.0, outer.bytes.clone()), (types.1, &inner.bytes)))
         };
-        if one.owner == other.owner {
+        if one.owner == other.owner || matches!((one.owner, other.owner), (Owner::Member(_), Owner::Member(_))) {
             // Members, and pointers to one type, are followed by name. What is left is `*self->cursor` and `self->text`.
             let (member, pointee) = if one.field.is_some() { (one, other) } else { (other, one) };
             return match (member.field, pointee.field) {
@@ -171,26 +176,29 @@ impl<'a> Overlaps<'a> {
                 (_, Some(_)) => false,
             };
         }
-        let is_seen = || self.origins(one.owner).any(|object| self.has_origin(other.owner, object));
+        let is_seen = || {
+            let others = self.origins(other.owner);
+            self.origins(one.owner).iter().any(|object| others.contains(object))
+        };
         // Nothing of the program's has run yet to make the arguments of `main`.
         let may_be_unseen = may_be_unseen && !self.program.starts_program;
         (types.is_none() || lies_in(one, other) || lies_in(other, one))
             && (may_be_unseen && types.is_some() || is_seen())
     }
 
-    fn origin_set(&self, owner: Owner) -> &'a [ObjectSetRow] {
-        let (points_to, Owner::Holder(data)) = (self.program.points_to, owner) else { return &[] };
-        let row = rows_of(&points_to.static_origins, data, |row| row.data).first();
-        row.map_or(&[], |row| rows_of(&points_to.object_sets, row.objects, |row| row.set))
-    }
-
-    fn origins(&self, owner: Owner) -> impl Iterator<Item = ObjectId> {
-        let own = if let Owner::Global(object) = owner { Some(object) } else { None };
-        own.into_iter().chain(self.origin_set(owner).iter().map(|row| row.object))
-    }
-
-    fn has_origin(&self, owner: Owner, object: ObjectId) -> bool {
-        owner == Owner::Global(object) || self.origin_set(owner).binary_search_by_key(&object, |row| row.object).is_ok()
+    /// The objects that the program is seen to put under this name.
+    fn origins(&self, owner: Owner) -> Vec<ObjectId> {
+        let points_to = self.program.points_to;
+        let sets: Vec<ObjectSetId> = match owner {
+            Owner::Global(object) => return vec![object],
+            Owner::Holder(data) => {
+                rows_of(&points_to.static_origins, data, |row| row.data).iter().map(|row| row.objects).collect()
+            }
+            Owner::Member(set) => set.into_iter().flat_map(|set| points_to.parts(set)).map(|row| row.objects).collect(),
+        };
+        let sets = sets.into_iter().map(|set| points_to.members(set));
+        let telling = sets.filter(|set| set.len() <= MOST_ORIGINS && set.clone().all(|it| it != ObjectId::WORLD));
+        telling.flatten().collect()
     }
 
     /// Whether a value of the inner type can lie in one of the outer type, so that their bytes meet.
