@@ -6,6 +6,9 @@ static void prepare(void) {}
 
 static void run(void)
 {
-    for (int i = 0; i < 256; i++)
-        mix(crc32_combine_spec(rnd(), rnd()));
+    for (int i = 0; i < 256; i++) {
+        unsigned long first = rnd(), second = rnd();
+
+        mix(crc32_combine_spec(first, second));
+    }
 }
