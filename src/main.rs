@@ -36,7 +36,7 @@ enum Command {
     /// Write a program's facts as tables
     Extract(extract::Arguments),
     /// Analyze a program, or a folder that `extract` wrote
-    Analyze(analyze::Arguments),
+    Analyze(Box<analyze::Arguments>),
     /// Make a version of a function for known values of some of its inputs
     Specialize(Box<specialize::Arguments>),
     /// Print the flags that link a program with the run-time library

@@ -39,7 +39,7 @@ impl Solver<'_> {
                 // D2, the distance between two objects, which may be added to the one or subtracted from the other.
                 _ if only_left == left => both,
                 2..=MOST_OBJECTS if is_link => left,
-                ..=MOST_OBJECTS => only_left,
+                1..=MOST_OBJECTS => only_left,
                 _ => continue,
             };
             for stride in [stride, 1] {
