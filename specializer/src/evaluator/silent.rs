@@ -83,8 +83,12 @@ impl<'a> Evaluator<'a> {
 
     /// Runs a loop to its end, if that makes no code, and leaves the path waiting after it.
     pub(super) fn run_static_loop(&mut self, frame: &mut Frame<'a>, header: Block, arrival: &Arrival) -> bool {
+        // A loop that has run too long once is likely to do so wherever it is reached.
+        let (steps, anywhere) = (self.static_steps, extend_name(0, (frame.function, header)));
+        if self.lessons.not_static.contains(&anywhere) {
+            return false;
+        }
         self.resume(arrival.clone());
-        let steps = self.static_steps;
         let exit = self.attempt(extend_name(frame.place, header), |this, limits| {
             this.begin_block(frame, header, arrival.clone());
             this.run_silently(frame, header, Some(header), limits)
@@ -101,6 +105,7 @@ impl<'a> Evaluator<'a> {
             Ok(Exit::Edge(edge)) => self.send(frame, edge),
             Ok(Exit::Return(result)) => frame.waiting.returned.push(self.suspend(result.into_iter().collect())),
             Err(Some(Cause::OutOfSteps)) => {
+                self.lessons.not_static.insert(anywhere);
                 let message = format!(
                     "this static loop over {} runs too long; it is left to run time",
                     self.loop_variables(frame, header)
