@@ -12,6 +12,7 @@ use super::signatures::CallForm;
 use super::solver::{Context, InstanceId, Phase, Solver, Watch};
 use super::template::{Call, Callee, LibraryCall, Referent, Template, Timing, of_library_call};
 use super::wrappers;
+use crate::sets::ObjectSet;
 
 /// All runs of a function in one phase.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -52,6 +53,8 @@ pub struct Calls {
     resolved: FxHashSet<(CallId, Option<FunctionId>)>,
     /// All the functions that a form of call matches.
     matching: FxHashMap<CallForm, Vec<FunctionId>>,
+    /// What a form of call may run through a pointer to these objects. Many calls share a large set.
+    callees: FxHashMap<(CallForm, ObjectSet), Vec<Option<FunctionId>>>,
     pub edges: Vec<Edge>,
     /// How many more constraints the instances of wrappers may add. Their choice could not count indirect calls.
     wrapper_budget: usize,
@@ -66,6 +69,7 @@ impl Calls {
             indirect: Vec::new(),
             resolved: FxHashSet::default(),
             matching: FxHashMap::default(),
+            callees: FxHashMap::default(),
             edges: Vec::new(),
             wrapper_budget: 3 * wrappers::budget(templates),
             has_percent_n: lookup.facts.strings.iter().any(|string| has_conversion(&string.text.0, b'n')),
@@ -126,32 +130,48 @@ impl Solver<'_> {
     fn follow_pointer(&mut self, index: usize) {
         let (call, ref mut watch) = self.calls.indirect[index];
         let objects = watch.new_objects(&self.graph);
-        let (facts, mut is_static) = (self.lookup.facts, false);
+        let Call { callee: Callee::Indirect(_, signature), ref arguments, .. } = *self.call(call) else { return };
+        if objects.is_empty() {
+            return;
+        }
+        let key = (self.signatures.call_form(signature, arguments), objects);
+        let callees = self.calls.callees.remove(&key).unwrap_or_else(|| self.callees_among(call, objects));
+        callees.iter().for_each(|&callee| self.connect_once(call, callee));
+        self.calls.callees.insert(key, callees);
+    }
+
+    /// None stands for unknown code.
+    fn callees_among(&mut self, call: CallId, objects: ObjectSet) -> Vec<Option<FunctionId>> {
+        let (facts, mut is_static, mut callees) = (self.lookup.facts, false, Vec::new());
         for object in self.members(objects) {
             match self.catalog.origins[object].referent {
-                Referent::Function(function) if self.matches(call, function) => self.connect_once(call, Some(function)),
-                Referent::World => self.connect_once(call, None),
+                Referent::Function(function) if self.matches(call, function) => callees.push(Some(function)),
+                Referent::World => callees.push(None),
                 Referent::StaticData(_, ty) => is_static |= ty.is_none_or(|ty| facts[ty].kind.is_function()),
                 _ => {}
             }
         }
         // Static data may name any function, even one whose address the program never takes.
         if is_static {
-            self.matching(call).into_iter().for_each(|function| self.connect_once(call, Some(function)));
+            callees.extend(self.matching(call).into_iter().map(Some));
         }
+        callees
     }
 
     /// A function's address may also change type unseen, as when one struct is cast to another.
     pub fn add_unlikely_callees(&mut self) {
+        let mut few_functions = FxHashMap::default();
         for index in 0..self.calls.indirect.len() {
             let (call, ref watch) = self.calls.indirect[index];
-            let mut functions = self.functions_at(watch.node);
+            let find = || Some(self.functions_at(watch.node)).filter(|it| it.len() <= FEW_FUNCTIONS);
+            let Some(mut functions) = few_functions.entry(self.objects_at(watch.node)).or_insert_with(find).clone()
+            else {
+                continue;
+            };
             let Call { callee: Callee::Indirect(_, signature), ref arguments, .. } = *self.call(call) else { continue };
             let resembles = |&function: &FunctionId| self.signatures.resembles(signature, arguments, function);
             let has_match = functions.iter().any(|&function| self.matches(call, function));
-            if functions.len() > FEW_FUNCTIONS {
-                continue;
-            } else if has_match || functions.iter().any(resembles) {
+            if has_match || functions.iter().any(resembles) {
                 functions.retain(resembles);
             }
             functions.into_iter().for_each(|function| self.connect_once(call, Some(function)));
