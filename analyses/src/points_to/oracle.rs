@@ -123,7 +123,7 @@ impl Solved {
 #[test]
 fn the_solver_finds_just_what_the_rules_do() {
     let mut exact_count = 0;
-    for seed in 0..3000 {
+    for seed in 0..3500 {
         let solved = solve(seed, 0);
         if solved.expected.iter().all(|(_, field)| field.1 < FIELDS) {
             assert_eq!(solved.found(), solved.expected, "seed {seed}");
