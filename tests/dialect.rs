@@ -5,7 +5,7 @@ use std::fmt::Write;
 use fastrand::Rng;
 use rayon::prelude::*;
 
-use crate::support::{Scratch, entries};
+use crate::support::{Scratch, entries, repository};
 
 /// Each case runs under the first of these that accepts it; some need a later one than may be installed.
 const COMPILERS: &[&str] = &["cc", "clang", "clang-16"];
@@ -159,6 +159,69 @@ fn random_constant_expressions_have_the_compilers_values() {
         let expressions: Vec<String> = constants.map(|it| format!("({it}) * 16ull + sizeof({it})")).collect();
         check_constants(SMALL_ENUM, &expressions, &[flags, &["-fwrapv"]].concat());
     }
+}
+
+fn random_decimal(random: &mut Rng, depth: u32) -> String {
+    if depth > 0 {
+        let [left, right] = [depth - 1, random.u32(..depth)].map(|depth| random_decimal(random, depth));
+        return match random.u32(..8) {
+            0 => format!("(_Decimal{})-({left})", 32 << random.u32(..3)),
+            1 => format!("(({left}) < ({right}) ? 7.DF : 8.0DF)"),
+            _ => format!("({left}) {} ({right})", ["+", "-", "*", "/"][random.usize(..4)]),
+        };
+    }
+    let (suffix, precision, range) = [("DF", 7, 101), ("DD", 16, 398), ("DL", 34, 6176)][random.usize(..3)];
+    let alphabet = ["0123456789", "09", "05", "9"][random.usize(..4)];
+    let mut digits = |most| (0..random.usize(1..=most)).filter_map(|_| random.choice(alphabet.as_bytes())).collect();
+    let [whole, fraction]: [Vec<&u8>; 2] = [digits(3), digits(precision + 2)];
+    let [whole, fraction] = [whole, fraction].map(|it| String::from_iter(it.into_iter().map(|&it| char::from(it))));
+    match random.u32(..8) {
+        0 => format!("{whole}.{fraction}e{}{suffix}", range * random.i32(-1..2) + random.i32(-10..10)),
+        1 => format!("(_Decimal64){}LL", random.i64(..) >> random.u32(..64)),
+        2 => format!("(_Decimal{}){whole}.{}", 32 << random.u32(..3), &fraction[..1]),
+        3 => format!("{whole}.{suffix}"),
+        _ => format!("{whole}.{fraction}{suffix}"),
+    }
+}
+
+#[test]
+fn random_decimal_constants_have_the_compilers_bits() {
+    let (scratch, mut random) = (Scratch::new(), Rng::with_seed(1));
+    let mut expressions = Vec::new();
+    while expressions.len() < 3000 {
+        let (decimal, small) = (random_decimal(&mut random, expressions.len() as u32 % 3), random.u32(..100_000));
+        expressions.push(format!("{{ {decimal}, (double)({decimal}), (long)({small}.75DD / 7) }}"));
+    }
+    let table =
+        format!("struct {{ _Decimal128 exact; double near; long whole; }} rows[] = {{{}}};", expressions.join(","));
+    let main = r#"int printf(const char *, ...);
+        int main(void) {
+            for (unsigned long *at = (void *)rows; at < (unsigned long *)(&rows + 1); at += 4)
+                at[1] << 1 >> 59 == 31 ? printf("NaN\n") : printf("%lx %lx %lx %lx\n", at[1], at[0], at[2], at[3]);
+        }"#;
+    scratch.write("a.c", table + main);
+    let printed = scratch.pefacts(&["print", "a.c", "--as", "c", "-o", "printed.c", "--", "-w"]);
+    assert_eq!(printed.stderr, "");
+    let [expected, found] = ["a.c", "printed.c"].map(|file| scratch.compile_and_run(&["-w", file], &[]).success());
+    assert_eq!([expected.lines().count(), found.lines().count()], [expressions.len(); 2]);
+    for ((expected, found), expression) in expected.lines().zip(found.lines()).zip(&expressions) {
+        assert_eq!(found, expected, "{expression}");
+    }
+}
+
+#[test]
+fn unwinding_runs_cleanups() {
+    let (scratch, case) = (Scratch::new(), repository("tests/cases/unwinding.c"));
+    let run = |file| scratch.compile_and_run(&[file, "-O2", "-Wall", "-Werror", "-fexceptions", "-pthread"], &[]);
+    let expected = run(&case);
+    assert!(expected.stdout.ends_with("cancelled waiter\n24 1\n"), "{expected:?}");
+    for command in [["print", "--as", "c"], ["specialize", "--entry", "main"]] {
+        scratch.pefacts(&[&command[..], &[&case, "-o", "out.c", "--", "-fexceptions"]].concat()).success();
+        assert_eq!(run("out.c"), expected, "{command:?}");
+    }
+    scratch.pefacts(&["analyze", &case, "--points-to", "-o", "facts", "--", "-fexceptions"]).success();
+    let calls = columns(&scratch, "calls", &["caller", "callee"]);
+    assert!(calls.iter().any(|call| call[0] == "waiting" && call[1].contains("cleanup")), "{calls:?}");
 }
 
 /// The rows of a table that `extract` wrote, each with the cells of these columns.

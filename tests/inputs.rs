@@ -230,14 +230,13 @@ fn each_unit_keeps_its_own_flags_in_the_printed_program() {
 }
 
 #[test]
-fn flags_that_are_not_followed_are_reported_where_they_matter() {
+fn text_in_another_encoding_is_never_misread() {
     let scratch = Scratch::new();
-    let source = "char plain[] = \"a\\xe9\";\nchar accented[] = \"\\u00e9\";
-                  void done(int *);\nvoid f(void) { int x __attribute__((cleanup(done))); }";
-    scratch.write("a.c", source);
-    let warnings = |flag| scratch.pefacts(&["extract", "a.c", "-o", "facts", "--", flag]).stderr;
-    assert!(!warnings("-fexec-charset=UTF-8").contains("warning"));
-    assert!(warnings("-fexceptions").contains("a.c:4:20: warning: `-fexceptions` is ignored"));
-    let recoded = warnings("-fexec-charset=latin1");
+    scratch.write("a.c", "char plain[] = \"a\\xe9\";\nchar accented[] = \"\\u00e9\";");
+    let extract = |flag| scratch.pefacts(&["extract", "a.c", "-o", "facts", "--", flag]);
+    assert!(!extract("-fexec-charset=UTF-8").stderr.contains("warning"));
+    let recoded = extract("-fexec-charset=latin1").stderr;
     assert!(recoded.contains("skipped `accented`") && !recoded.contains("skipped `plain`"), "{recoded}");
+    assert!(extract("-fexec-charset=IBM1047").refusal().contains("extend ASCII"));
+    assert!(extract("-fwide-exec-charset=UTF-32BE").refusal().contains("-fwide-exec-charset"));
 }

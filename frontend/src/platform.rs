@@ -5,6 +5,33 @@ use pefacts_ir::{Diagnostic, FloatFormat, Layout, Target, TypeId};
 use crate::input::Job;
 use crate::lex::stream::Stream;
 
+/// How the names start of the encodings that keep ASCII as it is, in lowercase and without dashes.
+const ASCII_FAMILIES: &[&str] = &[
+    "utf8",
+    "ascii",
+    "usascii",
+    "iso8859",
+    "latin",
+    "cp125",
+    "windows125",
+    "cp437",
+    "cp850",
+    "cp866",
+    "cp932",
+    "cp936",
+    "cp949",
+    "cp950",
+    "koi8r",
+    "koi8u",
+    "gbk",
+    "gb2312",
+    "gb18030",
+    "big5",
+    "euc",
+    "sjis",
+    "shiftjis",
+];
+
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum VaList {
     /// An array of one struct, as on x86-64.
@@ -88,7 +115,18 @@ impl Platform {
         let packs = job.feature("pack-struct") == Some(true);
         let pack_limit =
             job.flags.iter().rev().find_map(|flag| flag.strip_prefix("-fpack-struct=")?.parse::<u64>().ok());
-        let charset = job.flags.iter().rev().find_map(|flag| flag.strip_prefix("-fexec-charset="));
+        let charset = |flag_name| {
+            let name = job.flags.iter().rev().find_map(|flag| flag.strip_prefix(flag_name))?;
+            Some(name.replace(['-', '_'], "").to_ascii_lowercase())
+        };
+        let (narrow, wide) = (charset("-fexec-charset="), charset("-fwide-exec-charset="));
+        if narrow.as_ref().is_some_and(|name| !ASCII_FAMILIES.iter().any(|family| name.starts_with(family))) {
+            return Err(unsupported("an `-fexec-charset` that is not known to extend ASCII"));
+        }
+        let wide_bits = 8 * number("__SIZEOF_WCHAR_T__").unwrap_or(4);
+        if wide.is_some_and(|name| name != format!("utf{wide_bits}le")) {
+            return Err(unsupported("a `-fwide-exec-charset` other than the default, which is not supported"));
+        }
         Ok(Platform {
             target,
             wide_character: match stream.predefined("__WCHAR_TYPE__").unwrap_or("int") {
@@ -106,7 +144,7 @@ impl Platform {
             named_anonymous_members: job.feature("ms-extensions").or(job.feature("plan9-extensions")) == Some(true),
             gnu89_inline: defined("__GNUC_GNU_INLINE__"),
             single_precision_constants: !is_clang && job.feature("single-precision-constant") == Some(true),
-            recodes_text: charset.is_some_and(|name| !name.replace('-', "").eq_ignore_ascii_case("utf8")),
+            recodes_text: narrow.is_some_and(|name| name != "utf8"),
             arguments_right_to_left: is_x86 && !is_clang,
         })
     }

@@ -75,6 +75,15 @@ pub struct SlotData {
     pub align: Option<u64>,
     /// `None` for a temporary.
     pub variable: Option<Variable>,
+    /// It holds pairs of a function and its argument, up to a null function. If an exception or `pthread_exit` unwinds
+    /// the stack, they are called, the last first.
+    pub lists_cleanups: bool,
+}
+
+impl SlotData {
+    pub fn temporary(ty: TypeId) -> SlotData {
+        SlotData { ty, align: None, variable: None, lists_cleanups: false }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -118,6 +127,11 @@ impl Body {
 
     pub fn successors(&self, block: Block) -> impl DoubleEndedIterator<Item = Block> {
         self.blocks[block].terminator.edges().iter().map(|edge| edge.target)
+    }
+
+    /// Whether it has cleanups to run if the stack is unwound.
+    pub fn lists_cleanups(&self) -> bool {
+        self.slots.values().any(|slot| slot.lists_cleanups)
     }
 
     pub fn name_of(&self, value: Value) -> Option<&Name> {

@@ -1,6 +1,6 @@
 //! Types as C spells them.
 
-use crate::{FloatKind, IntKind, Qualifiers, Signature, TypeId, TypeKind, Types};
+use crate::{DecimalFormat, FloatKind, IntKind, Qualifiers, Signature, TypeId, TypeKind, Types};
 
 /// Spells the records, typedefs, enums and `va_list` states that a declaration mentions.
 pub(crate) type Namer<'a> = dyn FnMut(TypeId) -> String + 'a;
@@ -84,6 +84,9 @@ impl Types {
             FloatKind::Float128 => "_Float128",
             FloatKind::Float32x => "_Float32x",
             FloatKind::Float64x => "_Float64x",
+            FloatKind::Decimal(DecimalFormat::Bits32) => "_Decimal32",
+            FloatKind::Decimal(DecimalFormat::Bits64) => "_Decimal64",
+            FloatKind::Decimal(DecimalFormat::Bits128) => "_Decimal128",
         }
     }
 }

@@ -12,10 +12,14 @@ pub struct RecordStyle {
     pub unnamed_bit_fields_align: bool,
 }
 
+fn in_bits(bytes: u64) -> u128 {
+    u128::from(bytes) * 8
+}
+
 impl Types {
     /// Sets each field's `bit_offset`. `None` if a field is incomplete or the record is too large.
     pub fn lay_out(&self, fields: &mut [Field], style: RecordStyle) -> Option<Layout> {
-        let (mut end_bits, mut record_align) = (0u64, style.packing.align.unwrap_or(1));
+        let (mut end_bits, mut record_align) = (0u128, style.packing.align.unwrap_or(1));
         for field in fields {
             let natural = self.member_layout(field)?;
             let is_packed = style.packing.is_packed || field.packing.is_packed;
@@ -23,30 +27,30 @@ impl Types {
             let wanted = field.packing.align.map(capped);
             let mut align = capped(if is_packed { 1 } else { natural.align }).max(wanted.unwrap_or(1));
             let start = if style.is_union { 0 } else { end_bits };
-            let aligned = |start: u64, align: u64| start.checked_next_multiple_of(align * 8);
+            let aligned = |start: u128, align: u64| start.next_multiple_of(in_bits(align));
             field.bit_offset = match field.bit_width {
-                None => aligned(start, align)?,
-                Some(0) => aligned(start, natural.align.max(align))?,
+                None => aligned(start, align),
+                Some(0) => aligned(start, natural.align.max(align)),
                 Some(width) => {
-                    let start = wanted.map_or(Some(start), |wanted| aligned(start, wanted))?;
-                    let straddles = start % (natural.align * 8) + u64::from(width) > natural.size * 8;
+                    let start = wanted.map_or(start, |wanted| aligned(start, wanted));
+                    let straddles = start % in_bits(natural.align) + u128::from(width) > in_bits(natural.size);
                     if style.pragma_pack.is_some() {
                         align = align.max(capped(natural.align));
                     }
                     if straddles && !is_packed && style.pragma_pack.is_none() {
-                        aligned(start, natural.align)?
+                        aligned(start, natural.align)
                     } else {
                         start
                     }
                 }
             };
-            let bits = field.bit_width.map_or(natural.size.checked_mul(8), |width| Some(width.into()))?;
-            end_bits = end_bits.max(field.bit_offset.checked_add(bits)?);
+            end_bits = end_bits.max(field.bit_offset + field.bit_width.map_or(in_bits(natural.size), u128::from));
             if field.bit_width.is_none() || field.name.is_some() || style.unnamed_bit_fields_align {
                 record_align = record_align.max(align);
             }
         }
-        Some(Layout { size: end_bits.div_ceil(8).next_multiple_of(record_align), align: record_align })
+        let size = i64::try_from(end_bits.next_multiple_of(in_bits(record_align)) / 8).ok()?;
+        Some(Layout { size: size as u64, align: record_align })
     }
 
     /// A flexible array member has its element's alignment and no size.

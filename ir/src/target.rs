@@ -24,6 +24,25 @@ pub enum FloatFormat {
     Double,
     X87,
     Quad,
+    Decimal(DecimalFormat),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum DecimalFormat {
+    Bits32 = 32,
+    Bits64 = 64,
+    Bits128 = 128,
+}
+
+impl DecimalFormat {
+    /// What ends a constant of this type.
+    pub fn suffix(self) -> &'static str {
+        match self {
+            DecimalFormat::Bits32 => "DF",
+            DecimalFormat::Bits64 => "DD",
+            DecimalFormat::Bits128 => "DL",
+        }
+    }
 }
 
 /// A little-endian target with 8-bit bytes, 16-bit `short` and 32-bit `int`.

@@ -25,7 +25,8 @@ pub fn function(program: &Program, id: FunctionId) -> String {
     let mut text = format!("\n{heading} {{\n");
     for (slot, data) in body.slots.iter() {
         let name = data.variable.map_or(String::new(), |it| format!("  ; {}", body.variables[it].name));
-        let _ = writeln!(text, "    {slot}: {}{name}", program.types.display(data.ty));
+        let role = if data.lists_cleanups { " (pending cleanups)" } else { "" };
+        let _ = writeln!(text, "    {slot}: {}{name}{role}", program.types.display(data.ty));
     }
     text.extend(body.blocks.keys().map(|id| block(program, body, id)));
     text + "}\n"

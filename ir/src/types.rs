@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::fold::Scalar;
-use crate::{FloatFormat, Layout, Name, Span, Target};
+use crate::{DecimalFormat, FloatFormat, Layout, Name, Span, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TypeId(u32);
@@ -52,6 +52,7 @@ pub enum FloatKind {
     Float128,
     Float32x,
     Float64x,
+    Decimal(DecimalFormat),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -153,7 +154,7 @@ pub struct Packing {
 pub struct Field {
     pub name: Option<Name>,
     pub ty: TypeId,
-    pub bit_offset: u64,
+    pub bit_offset: u128,
     /// Set for a bit-field.
     pub bit_width: Option<u32>,
     pub packing: Packing,
@@ -162,7 +163,12 @@ pub struct Field {
 impl Field {
     /// The offset of the byte that holds its first bit.
     pub fn offset(&self) -> u64 {
-        self.bit_offset / 8
+        (self.bit_offset / 8) as u64
+    }
+
+    /// How many bits of that byte come before it.
+    pub fn first_bit(&self) -> u32 {
+        (self.bit_offset % 8) as u32
     }
 }
 
@@ -375,6 +381,15 @@ impl Types {
             || width(left).is_some_and(|it| width(right) == Some(it))
     }
 
+    /// Whether both are decimal floating types, and the second is the wider.
+    pub fn widens_decimal(&self, from: TypeId, to: TypeId) -> bool {
+        let width = |ty| match *self.kind(ty) {
+            TypeKind::Float(FloatKind::Decimal(format)) => Some(format as u32),
+            _ => None,
+        };
+        width(from).is_some_and(|from| Some(from) < width(to))
+    }
+
     pub fn size_type(&self) -> TypeId {
         if self.target.pointer_size == 4 { TypeId::UNSIGNED_INT } else { TypeId::UNSIGNED_LONG }
     }
@@ -407,6 +422,7 @@ impl Types {
                 FloatKind::Double | FloatKind::Float64 | FloatKind::Float32x => FloatFormat::Double,
                 FloatKind::LongDouble | FloatKind::Float64x => target.long_double_format,
                 FloatKind::Float128 => FloatFormat::Quad,
+                FloatKind::Decimal(format) => FloatFormat::Decimal(format),
             }),
             _ => return None,
         })
@@ -452,6 +468,7 @@ impl Types {
         let size = u64::from(self.scalar(ty)?.bits()).div_ceil(8).next_power_of_two();
         Some(match self.kind(ty) {
             TypeKind::Float(FloatKind::LongDouble | FloatKind::Float64x) => self.target.long_double,
+            TypeKind::Float(FloatKind::Decimal(_)) => Layout::natural(size),
             TypeKind::Int(IntKind::BitInt { .. }) => Layout { size, align: size.min(self.target.eight_byte_align) },
             _ if size == 8 => Layout { size, align: self.target.eight_byte_align },
             _ => Layout::natural(size),

@@ -65,6 +65,7 @@ fn a_bad_static_expression_is_refused_with_its_place() {
         ("create()", "calls `fopen`", "subject.c:6"),
         ("shell()", "calls `system`", "subject.c:7"),
         ("(struct { int a; }){ 1 }", "struct", "--static"),
+        ("5000000000", "does not fit in the 32 bits of `n`", "--static"),
         ("1 +", "more must follow", "--static"),
     ] {
         let message = specialize(&scratch, "subject.c", &format!("--entry f --static 'n={expression}'")).refusal();

@@ -84,7 +84,7 @@ impl<'a> TypeNumbers<'a> {
 
 pub fn field_size(types: &ir::Types, field: &ir::Field) -> u64 {
     match field.bit_width {
-        Some(width) => (field.bit_offset % 8 + u64::from(width)).div_ceil(8),
+        Some(width) => (field.first_bit() + width).div_ceil(8).into(),
         None => types.size(field.ty).unwrap_or(0),
     }
 }

@@ -1,6 +1,6 @@
 //! GNU and standard attributes, `_Alignas` and assembler names.
 
-use pefacts_ir::{FloatKind, Name, Packing, TypeId, TypeKind};
+use pefacts_ir::{DecimalFormat, FloatKind, Name, Packing, TypeId, TypeKind};
 
 use super::{Checked, Checker, fault};
 use crate::lex::Kind;
@@ -210,6 +210,9 @@ impl Checker<'_> {
             b"DF" => TypeId::DOUBLE,
             b"XF" => TypeId::LONG_DOUBLE,
             b"TF" => float(FloatKind::Float128),
+            b"SD" => self.decimal_type(DecimalFormat::Bits32, Run::single(mode))?,
+            b"DD" => self.decimal_type(DecimalFormat::Bits64, Run::single(mode))?,
+            b"TD" => self.decimal_type(DecimalFormat::Bits128, Run::single(mode))?,
             b"SC" => complex(TypeId::FLOAT),
             b"DC" => complex(TypeId::DOUBLE),
             b"XC" => complex(TypeId::LONG_DOUBLE),

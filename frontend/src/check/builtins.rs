@@ -1,7 +1,7 @@
 //! Built-ins that no function type describes. Those that the IR has no instruction for become opaque code.
 
 use pefacts_ir::fold::{self, Scalar};
-use pefacts_ir::{BinaryOp, CompareOp, OpaqueEffect, Piece, TypeId, TypeKind};
+use pefacts_ir::{BinaryOp, CompareOp, FloatFormat, OpaqueEffect, Piece, TypeId, TypeKind};
 
 use super::operators::text;
 use super::typing::Mark;
@@ -64,6 +64,10 @@ const FLOAT_TESTS: &[&str] = &[
     "isfpclass",
 ];
 
+fn is_float_test(name: &str) -> bool {
+    FLOAT_TESTS.contains(&["d32", "d64", "d128"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name))
+}
+
 /// The type and the effect of an atomic built-in, by its name less the family's prefix.
 fn atomic(name: &str) -> (Outcome, OpaqueEffect) {
     let name = name.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '_');
@@ -85,7 +89,7 @@ fn opaque_builtin(name: &str) -> Option<(Outcome, OpaqueEffect)> {
         return Some(if matches!(operation, "load" | "exchange") { atomic("load_n") } else { atomic(operation) });
     }
     Some(match name.strip_prefix("__builtin_")? {
-        name if FLOAT_TESTS.contains(&name) => (Outcome::Type(TypeId::INT), OpaqueEffect::None),
+        name if is_float_test(name) => (Outcome::Type(TypeId::INT), OpaqueEffect::None),
         name if name.ends_with("_overflow") => (Outcome::Type(TypeId::BOOL), OpaqueEffect::Operands),
         name if name.ends_with("_overflow_p") => (Outcome::Type(TypeId::BOOL), OpaqueEffect::None),
         name if name.starts_with("elementwise_") || name.starts_with("rotate") || name.starts_with("bitreverse") => {
@@ -194,7 +198,10 @@ impl Checker<'_> {
         };
         let Scalar::Float(format) = self.types.scalar(ty)? else { return None };
         let mut bits = fold::parse_float(format, "inf")?;
-        if let &[argument] = arguments {
+        if let (FloatFormat::Decimal(_), [_]) = (format, arguments) {
+            // GCC gives a decimal NaN no payload.
+            bits = fold::parse_float(format, if quiet.is_some() { "nan" } else { "snan" })?;
+        } else if let &[argument] = arguments {
             let payload = match &self.string_bytes(argument).ok()?.1[..] {
                 [] => 0,
                 digits if let (Number::Integer { value, .. }, false) = literal::number(digits)? => value,

@@ -158,6 +158,22 @@ impl Checker<'_> {
 
     /// Converts a value to a type that the caller knows it can have.
     pub(super) fn convert(&mut self, expr: ExprId, to: TypeId) -> ExprId {
+        let expr = self.widen_decimal_operation(expr, to);
+        self.convert_result(expr, to)
+    }
+
+    /// GCC does decimal arithmetic in the type that its result is converted to, if that is wider.
+    pub(super) fn widen_decimal_operation(&mut self, expr: ExprId, to: TypeId) -> ExprId {
+        match *self.kind(expr) {
+            ExprKind::Binary(op, left, right) if self.types.widens_decimal(self.ty(expr), to) => {
+                let (left, right) = (self.convert(left, to), self.convert(right, to));
+                self.node(ExprKind::Binary(op, left, right), self.types.unqualified(to), self.run(expr))
+            }
+            _ => expr,
+        }
+    }
+
+    fn convert_result(&mut self, expr: ExprId, to: TypeId) -> ExprId {
         let from = self.ty(expr);
         if from == to {
             return expr;
@@ -205,7 +221,12 @@ impl Checker<'_> {
             let message = format!("{} cannot be converted to {}", self.describe(from), self.describe(to));
             return fault(self.run(expr), message);
         }
-        Ok(self.convert(expr, to))
+        // Here GCC folds a constant before it looks at the type.
+        Ok(if self.context.tree.constant(expr).is_some() {
+            self.convert_result(expr, to)
+        } else {
+            self.convert(expr, to)
+        })
     }
 
     fn pointees_agree(&self, from: TypeId, to: TypeId) -> bool {

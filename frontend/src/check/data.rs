@@ -58,7 +58,7 @@ impl Checker<'_> {
             match (field.bit_width, part) {
                 (Some(width), &Initializer::Value(expr)) => {
                     let bits = self.required_integer(expr)? as u128 & u128::MAX >> (128 - width);
-                    let shift = field.bit_offset % 8;
+                    let shift = field.first_bit();
                     write(data, offset + field.offset(), &(bits << shift).to_le_bytes(), run)?;
                     write(data, offset + field.offset() + 16, &[(bits >> 1 >> (127 - shift)) as u8], run)?;
                 }

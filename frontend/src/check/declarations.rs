@@ -278,8 +278,9 @@ impl Checker<'_> {
             let (callee, object) = (self.identifier(function)?, self.local_expression(local, at));
             let address = self.address_of(object, at);
             let call = self.call_with(callee, vec![address], at)?;
-            self.state(at)?.cleanups.push(call);
-            self.cleaned_up.get_or_insert(declared.run);
+            let state = self.state(at)?;
+            state.cleanups.push(call);
+            state.most_cleanups = state.most_cleanups.max(state.cleanups.len());
             statements.push(Statement { kind: StatementKind::Cleanup(call), run });
         }
         Ok(())

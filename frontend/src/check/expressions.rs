@@ -375,6 +375,7 @@ impl Checker<'_> {
         if !is_allowed {
             return fault(run, format!("{} cannot be cast to {}", self.describe(from), self.describe(to)));
         }
+        let operand = self.widen_decimal_operation(operand, to);
         Ok(self.node(ExprKind::Convert(operand), to, run))
     }
 

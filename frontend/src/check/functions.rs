@@ -1,5 +1,7 @@
 //! Function definitions. The head is checked with the other declarations, and the body later.
 
+use std::num::NonZeroUsize;
+
 use lang_c::ast::{self, DeclaratorKind, DerivedDeclarator};
 use pefacts_ir::{FunctionId, Linkage, Signature, TypeId, TypeKind};
 use rustc_hash::FxHashMap;
@@ -28,6 +30,8 @@ pub(super) struct FunctionState {
     /// How many loops enclose the statement in hand.
     pub loops: u32,
     pub cleanups: Vec<ExprId>,
+    /// The most of them so far.
+    pub most_cleanups: usize,
     pub is_reentered: bool,
     pub is_setup: bool,
 }
@@ -141,6 +145,7 @@ impl Checker<'_> {
             switches: Vec::new(),
             loops: 0,
             cleanups: Vec::new(),
+            most_cleanups: 0,
             is_reentered: false,
             is_setup,
         };
@@ -169,10 +174,28 @@ impl Checker<'_> {
         };
         self.symbols.functions[id].0.symbol.ty = self.types.intern(TypeKind::Function(signature));
         let run = Run::new(pending.extent.body.unwrap_or_default(), pending.extent.end);
-        let is_reentered = context.function.is_some_and(|state| state.is_reentered);
+        let (is_reentered, most_cleanups) =
+            context.function.map_or((false, 0), |it| (it.is_reentered, it.most_cleanups));
+        let most_unwound_cleanups =
+            NonZeroUsize::new(most_cleanups).filter(|_| self.stream.predefined("__EXCEPTIONS").is_some());
+        // Such a jump leaves a scope with no word to the list of pending cleanups.
+        if most_unwound_cleanups.is_some() && (is_reentered || context.tree.labels.values().any(|it| it.is_addressed)) {
+            let message = "under `-fexceptions`, `cleanup` beside `setjmp` or a computed `goto` is not supported";
+            return fault(Run::single(pending.name), message);
+        }
         let body = Statement { kind: StatementKind::Block(statements), run };
         let run = self.items.items[pending.item as usize].run;
-        Ok(FunctionTree { id, run, tree: context.tree, parameters, result, body, is_reentered, is_main })
+        Ok(FunctionTree {
+            id,
+            run,
+            tree: context.tree,
+            parameters,
+            result,
+            body,
+            is_reentered,
+            most_unwound_cleanups,
+            is_main,
+        })
     }
 
     /// Declares the parameters, and gives each with the type in which it is passed.

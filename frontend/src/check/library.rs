@@ -53,7 +53,7 @@ impl Checker<'_> {
     /// The floating type that a math function's name selects, if that is `stem` and a suffix.
     pub(super) fn suffix_type(&self, name: &str, stem: &str) -> Option<TypeId> {
         Some(self.types.intern(TypeKind::Float(literal::float_kind(
-            name.strip_prefix(stem).filter(|&it| it != "d" && it != "w")?,
+            name.strip_prefix(stem).filter(|it| !["d", "w", "df", "dd", "dl"].contains(it))?,
         )?)))
     }
 

@@ -117,8 +117,6 @@ pub(crate) struct Checker<'a> {
     pub symbols: Symbols,
     pub assembly: Vec<String>,
     pub skipped: Vec<Skipped>,
-    /// Some variable that has a `cleanup` attribute.
-    pub cleaned_up: Option<Run>,
     /// The first typedef name of each record that has no tag.
     pub record_names: FxHashMap<RecordId, Name>,
     /// The trees of the declarations that are no function definitions, if they are wanted.
@@ -184,7 +182,6 @@ impl<'a> Checker<'a> {
             symbols: Symbols::default(),
             assembly: Vec::new(),
             skipped: Vec::new(),
-            cleaned_up: None,
             record_names: FxHashMap::default(),
             context: Context { horizon: u32::MAX, ..Context::default() },
             kept: None,

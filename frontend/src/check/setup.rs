@@ -1,13 +1,13 @@
 //! The function that gives the `--static` values to their parameters and globals.
 
-use pefacts_ir::{Diagnostic, FunctionId, GlobalKind, Linkage};
+use pefacts_ir::{Diagnostic, FunctionId, GlobalKind, Linkage, TypeId};
 
 use super::scopes::Binding;
 use super::{Checked, Checker, Fault, fault};
 use crate::lex::Kind;
 use crate::lex::stream::Run;
 use crate::symbols::{Entity, Strength};
-use crate::tree::{ExprKind, FunctionTree, Statement, StatementKind};
+use crate::tree::{ExprId, ExprKind, FunctionTree, Statement, StatementKind};
 
 impl Checker<'_> {
     /// Each assignment is the tokens `NAME = EXPR`. `None` if the entry's own definition was skipped.
@@ -52,10 +52,26 @@ impl Checker<'_> {
             let (initializer, _) = self.initializer(ty, value)?;
             self.node(ExprKind::Literal { object: target, initializer: Box::new(initializer) }, ty, run)
         } else {
-            let value = self.expression(value)?;
+            let value = self.value(value)?;
+            self.require_room(target, value)?;
             self.assign(target, value, run)?
         };
         Ok(Statement { kind: StatementKind::Expression(assignment), run })
+    }
+
+    /// As with compilers' warnings, a number may change its sign, so that `-1` can stand for all bits set.
+    fn require_room(&self, target: ExprId, value: ExprId) -> Checked<()> {
+        let Some(number) = self.integer(value) else { return Ok(()) };
+        let ty = self.ty(target);
+        if !self.types.is_integer(ty) || self.types.bare(ty) == TypeId::BOOL {
+            return Ok(());
+        }
+        let bits = self.bit_field_width(target).unwrap_or(self.bits(ty));
+        if matches!(number >> (bits - 1), -1..=1) {
+            return Ok(());
+        }
+        let message = format!("{number} does not fit in the {bits} bits of `{}`", self.text(self.run(target)));
+        fault(self.run(value), message)
     }
 
     fn require_variable(&mut self, entry: &str, start: u32) -> Checked<()> {

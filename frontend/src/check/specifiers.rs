@@ -1,6 +1,6 @@
 //! Declaration specifiers: the base type, its qualifiers and the storage class.
 
-use pefacts_ir::{FloatKind, IntKind, Qualifiers, TypeId, TypeKind};
+use pefacts_ir::{DecimalFormat, FloatKind, IntKind, Qualifiers, TypeId, TypeKind};
 use smallvec::SmallVec;
 
 use super::attributes::Attributes;
@@ -128,6 +128,13 @@ impl Checker<'_> {
         Ok(ty)
     }
 
+    pub(super) fn decimal_type(&self, format: DecimalFormat, run: Run) -> Checked<TypeId> {
+        match self.stream.predefined("__DECIMAL_BID_FORMAT__") {
+            Some(_) => Ok(self.types.intern(TypeKind::Float(FloatKind::Decimal(format)))),
+            None => fault(run, "decimal floating types are supported only where they have a binary coefficient"),
+        }
+    }
+
     fn base_type(&self, named: Option<TypeId>, keywords: &[Kind], run: Run) -> Checked<TypeId> {
         let count = |kind| keywords.iter().filter(|&&keyword| keyword == kind).count();
         let (is_signed, is_unsigned, is_complex) =
@@ -164,7 +171,9 @@ impl Checker<'_> {
                 Kind::Float32x => float(FloatKind::Float32x),
                 Kind::Float64x => float(FloatKind::Float64x),
                 Kind::Float128 => float(FloatKind::Float128),
-                Kind::Decimal => return fault(run, "decimal floating types are not supported"),
+                Kind::Decimal32 => self.decimal_type(DecimalFormat::Bits32, run)?,
+                Kind::Decimal64 => self.decimal_type(DecimalFormat::Bits64, run)?,
+                Kind::Decimal128 => self.decimal_type(DecimalFormat::Bits128, run)?,
                 _ => return invalid(),
             },
             _ => return invalid(),

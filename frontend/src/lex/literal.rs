@@ -1,6 +1,6 @@
 //! The values of numbers, characters and strings.
 
-use pefacts_ir::FloatKind;
+use pefacts_ir::{DecimalFormat, FloatKind};
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Number {
@@ -72,6 +72,9 @@ pub(crate) fn float_kind(suffix: &str) -> Option<FloatKind> {
         "f64" => FloatKind::Float64,
         "f32x" => FloatKind::Float32x,
         "f64x" => FloatKind::Float64x,
+        "df" | "d32" => FloatKind::Decimal(DecimalFormat::Bits32),
+        "dd" | "d64" => FloatKind::Decimal(DecimalFormat::Bits64),
+        "dl" | "d128" => FloatKind::Decimal(DecimalFormat::Bits128),
         _ => return None,
     })
 }

@@ -1,6 +1,7 @@
 //! From the typed tree of a function to its body in SSA form.
 
 mod builder;
+mod cleanups;
 mod expressions;
 mod objects;
 mod ssa;
@@ -47,6 +48,8 @@ struct Lowerer<'a> {
     continues: Vec<Exit>,
     switches: Vec<OpenSwitch>,
     cleanups: Vec<ExprId>,
+    /// The address and the type of the slot that lists them.
+    cleanup_list: Option<(Value, TypeId)>,
     /// What [`crate::tree::ExprKind::Saved`] refers to: a value, or the address of a record.
     saved: FxHashMap<ExprId, Value>,
     pointers: FxHashMap<TypeId, TypeId>,
@@ -75,6 +78,7 @@ pub(crate) fn lower(
         continues: Vec::new(),
         switches: Vec::new(),
         cleanups: Vec::new(),
+        cleanup_list: None,
         saved: FxHashMap::default(),
         pointers: FxHashMap::default(),
         parent: None,
@@ -130,6 +134,7 @@ impl Lowerer<'_> {
             self.store(place, value, span);
             self.builder.body.values[argument].variable = self.locals[local].variable;
         }
+        self.start_cleanup_list(self.span(Run::single(function.body.run.start)));
         self.statement(&function.body);
         let end = self.span(Run::single(function.body.run.end - 1));
         let result = self.default_result();
@@ -159,7 +164,7 @@ impl Lowerer<'_> {
 
     /// The address of a new slot.
     fn temporary(&mut self, ty: TypeId) -> Value {
-        let slot = self.builder.body.slots.push(SlotData { ty, align: None, variable: None });
+        let slot = self.builder.body.slots.push(SlotData::temporary(ty));
         self.slot_address(slot)
     }
 }

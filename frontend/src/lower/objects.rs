@@ -54,7 +54,7 @@ impl Lowerer<'_> {
             let align = data
                 .align
                 .filter(|&align| !data.is_dynamic && self.types.layout(ty).is_some_and(|layout| layout.align < align));
-            self.builder.body.slots.push(SlotData { ty, align, variable: info.variable })
+            self.builder.body.slots.push(SlotData { align, variable: info.variable, ..SlotData::temporary(ty) })
         });
         let address = self.slot_address(slot);
         self.whole(address, ty)

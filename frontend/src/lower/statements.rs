@@ -38,12 +38,6 @@ impl Lowerer<'_> {
         result
     }
 
-    fn clean_up_to(&mut self, kept: usize) {
-        for index in (kept..self.cleanups.len()).rev() {
-            self.discard(self.cleanups[index]);
-        }
-    }
-
     /// The span of a statement's first token.
     fn keyword(&self, statement: &Statement) -> Span {
         self.span(Run::single(statement.run.start))
@@ -75,7 +69,7 @@ impl Lowerer<'_> {
                 let place = self.local_place(local);
                 self.store(place, address, span);
             }
-            StatementKind::Cleanup(call) => self.cleanups.push(call),
+            StatementKind::Cleanup(call) => self.defer(call),
             StatementKind::Block(ref statements) => self.block(statements, |_| ()),
             StatementKind::Sequence(ref statements) => self.sequence(statements),
             StatementKind::If { condition, ref then, ref otherwise } => {

@@ -88,6 +88,8 @@ pub struct FunctionTree {
     pub body: Statement,
     /// It calls `setjmp`, so no local can live in a register.
     pub is_reentered: bool,
+    /// Under `-fexceptions`, how many cleanups are in force at once.
+    pub most_unwound_cleanups: Option<std::num::NonZeroUsize>,
     /// It is `main`, which returns 0 when it reaches its end.
     pub is_main: bool,
 }

@@ -58,14 +58,6 @@ impl Judge<'_> {
         Some(Diagnostic::warning("OpenMP directives are ignored: this code is read as sequential").at(span))
     }
 
-    /// The IR has no edges for unwinding.
-    pub fn ignored_unwinding(&self, cleaned_up: Option<Run>) -> Option<Diagnostic> {
-        self.stream.predefined("__EXCEPTIONS")?;
-        let span = Aligner::new(self.stream, self.files).span(cleaned_up?);
-        let message = "`-fexceptions` is ignored: an exception or `pthread_exit` is taken to run no cleanup";
-        Some(Diagnostic::warning(message).at(span))
-    }
-
     pub fn refusal(&self, fault: &Fault) -> Failure {
         let diagnostic = Diagnostic { help: fault.help.clone(), ..Diagnostic::error(&fault.message) };
         let span = Aligner::new(self.stream, self.files).span(fault.run);

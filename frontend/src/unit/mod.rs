@@ -122,11 +122,10 @@ impl<'a> Split<'a> {
         Lowering { stream, files, types: &types, platform: &self.platform }.run(&mut checker, tree);
         checker.finish_symbols();
 
-        let Checker { symbols, assembly, skipped, record_names, cleaned_up, .. } = checker;
+        let Checker { symbols, assembly, skipped, record_names, .. } = checker;
         let judge = Judge { stream, files };
         let mut warnings = judge.warnings(skipped)?;
         warnings.extend(judge.ignored_parallelism());
-        warnings.extend(judge.ignored_unwinding(cleaned_up));
         let setup = setup.map_err(|fault| judge.refusal(&fault))?;
         Ok(Unit {
             path: self.path(),

@@ -1,10 +1,9 @@
 //! Reading a typed initializer back from an object's bytes and relocations.
 
+use super::literal::has_literal;
 use super::typing::is_character;
-use crate::fold::{self, Scalar};
-use crate::{
-    Address, Data, Field, FloatFormat, Layout, Packing, RecordDefinition, Relocation, Span, TypeId, TypeKind, Types,
-};
+use crate::fold::Scalar;
+use crate::{Address, Data, Field, Layout, Packing, RecordDefinition, Relocation, Span, TypeId, TypeKind, Types};
 
 #[derive(Debug)]
 pub enum Initializer {
@@ -38,7 +37,7 @@ pub fn stand_in(types: &Types, ty: TypeId, data: &Data) -> TypeId {
     let field = |name: String, ty, offset: u64| Field {
         name: Some(name.into()),
         ty,
-        bit_offset: offset * 8,
+        bit_offset: u128::from(offset) * 8,
         bit_width: None,
         packing: Packing::default(),
     };
@@ -134,14 +133,13 @@ impl Reader<'_> {
             self.explained += 1;
             return Initializer::Address(relocation);
         }
-        let bits = self.bits(offset * 8, scalar.bits());
+        let bits = self.bits(offset, 0, scalar.bits());
         if has_literal(scalar, bits) { self.number(bits, bits) } else { Initializer::Zero }
     }
 
-    fn bits(&self, bit_offset: u64, width: u32) -> u128 {
-        let bytes = self.bytes(bit_offset / 8, (bit_offset % 8 + u64::from(width)).div_ceil(8));
+    fn bits(&self, offset: u64, skipped: u32, width: u32) -> u128 {
+        let bytes = self.bytes(offset, (skipped + width).div_ceil(8).into());
         let Some((&first, rest)) = bytes.split_first() else { return 0 };
-        let skipped = bit_offset % 8;
         let high = rest.iter().rev().fold(0, |high: u128, &byte| high << 8 | u128::from(byte));
         (high << (8 - skipped) | u128::from(first >> skipped)) & u128::MAX >> (128 - width)
     }
@@ -156,7 +154,7 @@ impl Reader<'_> {
         let offset = start + field.offset();
         match (field.bit_width, self.types.scalar(field.ty), self.types.size(field.ty)) {
             (Some(width @ 1..), Some(declared), _) if field.name.is_some() => {
-                let stored = self.bits(start * 8 + field.bit_offset, width);
+                let stored = self.bits(offset, field.first_bit(), width);
                 let narrow = Scalar::Int { bits: width as u8, signed: declared.is_signed() };
                 self.number(stored, declared.truncate(narrow.extend(stored) as u128))
             }
@@ -206,16 +204,5 @@ impl Reader<'_> {
         let is_kept =
             |(index, it): &(u64, Initializer)| !matches!(it, Initializer::Zero) || keeps_last && index + 1 == count;
         Initializer::List(elements.filter(is_kept).collect())
-    }
-}
-
-/// Some bit patterns of the odd floating formats are no number that C can write.
-fn has_literal(scalar: Scalar, bits: u128) -> bool {
-    match scalar {
-        Scalar::Float(FloatFormat::X87) => (bits >> 63 & 1 == 1) == (bits >> 64 & 0x7fff != 0),
-        Scalar::Float(format @ (FloatFormat::Half | FloatFormat::BFloat)) => {
-            !scalar.is_nan(bits) || fold::parse_float(format, "nan") == Some(bits)
-        }
-        _ => true,
     }
 }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::speller::Speller;
 use super::syntax::{Expr, Precedence};
 use crate::fold::{self, Rules, Scalar};
-use crate::{BinaryOp, FloatFormat, TypeId};
+use crate::{BinaryOp, DecimalFormat, FloatFormat, FloatKind, TypeId, TypeKind};
 
 /// What an integer constant means to a reader.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +31,12 @@ impl Speller<'_> {
     /// An expression with the constant's value. An integer that fits is a plain `int`, and so is a null pointer.
     pub fn constant(&self, ty: TypeId, bits: u128, notation: Notation) -> Expr {
         match self.types.scalar(ty) {
+            Some(scalar) if !has_literal(scalar, bits) => {
+                let size = scalar.bits() as usize / 8;
+                let bytes = string(bits.to_le_bytes()[..size].iter().map(|&byte| byte.into()));
+                let value = self.declare(ty, "value");
+                Expr::atom(format!("(union {{ char bytes[{}]; {value}; }}){{ {bytes} }}.value", size + 1), ty)
+            }
             Some(Scalar::Float(format)) => self.cast(self.float(format, bits), ty),
             Some(scalar) if self.types.is_pointer(ty) && bits != 0 => {
                 let signed = Scalar::Int { bits: scalar.bits() as u8, signed: true };
@@ -96,12 +102,13 @@ impl Speller<'_> {
                 let (from, to) = (Scalar::Float(format), Scalar::Float(FloatFormat::Single));
                 return self.float(FloatFormat::Single, fold::convert(from, to, bits, Rules::Initializer).unwrap_or(0));
             }
+            FloatFormat::Decimal(format) => return self.decimal(format, bits),
             FloatFormat::Single => (TypeId::FLOAT, "f", "f", 23),
             FloatFormat::Double => (TypeId::DOUBLE, "", "", 52),
             FloatFormat::X87 => (TypeId::LONG_DOUBLE, "L", "l", 63),
             FloatFormat::Quad if target.long_double_format == format => (TypeId::LONG_DOUBLE, "L", "l", 112),
             FloatFormat::Quad => {
-                let ty = self.types.intern(crate::TypeKind::Float(crate::FloatKind::Float128));
+                let ty = self.types.intern(TypeKind::Float(FloatKind::Float128));
                 (ty, if target.is_clang { "Q" } else { "f128" }, "f128", 112)
             }
         };
@@ -117,6 +124,31 @@ impl Speller<'_> {
             digits => format!("{digits}{suffix}"),
         };
         if bits & sign == 0 { Expr::atom(text, ty) } else { Expr::atom(text, ty).prefix("-", ty) }
+    }
+
+    fn decimal(&self, decimal: DecimalFormat, bits: u128) -> Expr {
+        let (format, width) = (FloatFormat::Decimal(decimal), decimal as u32);
+        let (ty, sign) = (self.types.intern(TypeKind::Float(FloatKind::Decimal(decimal))), 1 << (width - 1));
+        let text = match fold::format_float(format, bits & !sign).as_str() {
+            "inf" => format!("__builtin_infd{width}()"),
+            "NaN" if fold::parse_float(format, "nan") == Some(bits & !sign) => format!("__builtin_nand{width}(\"\")"),
+            "NaN" => format!("__builtin_nansd{width}(\"\")"),
+            digits => format!("{digits}{}", decimal.suffix()),
+        };
+        if bits & sign == 0 { Expr::atom(text, ty) } else { Expr::atom(text, ty).prefix("-", ty) }
+    }
+}
+
+/// Some bit patterns of the odd floating formats are no number that C can write.
+pub fn has_literal(scalar: Scalar, bits: u128) -> bool {
+    let Scalar::Float(format) = scalar else { return true };
+    let unsigned = bits & !(1 << (scalar.bits() - 1));
+    let is_spelled = |text: &str| fold::parse_float(format, text) == Some(unsigned);
+    match format {
+        FloatFormat::X87 => (bits >> 63 & 1 == 1) == (bits >> 64 & 0x7fff != 0),
+        FloatFormat::Half | FloatFormat::BFloat => !scalar.is_nan(bits) || bits == unsigned && is_spelled("nan"),
+        FloatFormat::Decimal(_) => ["nan", "snan", &fold::format_float(format, unsigned)].into_iter().any(is_spelled),
+        FloatFormat::Single | FloatFormat::Double | FloatFormat::Quad => true,
     }
 }
 

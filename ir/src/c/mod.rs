@@ -23,6 +23,15 @@ use speller::{Needs, Speller};
 use crate::{FunctionId, GlobalId, Linkage, Name, Program, Symbol};
 
 const UNUSED: &str = "__attribute__((unused)) ";
+/// What follows the name of [`Scope::unwinder`].
+const UNWINDER: &str = "(void *list)
+{
+    void **entry = list;
+    while (*entry)
+        entry += 2;
+    for (; entry != list; entry -= 2)
+        ((void (*)(void *))entry[-2])(entry[-1]);
+}";
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -60,7 +69,8 @@ pub fn print(program: &Program, options: &Options) -> String {
     });
     let header = if options.header.is_empty() { String::new() } else { literal::comment(&options.header) };
     let assembly = program.assembly.iter().map(|it| format!("{};\n", it.trim_end().trim_end_matches(';'))).collect();
-    let sections = [header, types, declarations, globals.collect(), assembly].into_iter().chain(functions);
+    let unwinder = scope.unwinder.as_ref().map_or(String::new(), |name| format!("static void {name}{UNWINDER}"));
+    let sections = [header, types, declarations, globals.collect(), assembly, unwinder].into_iter().chain(functions);
     let sections: Vec<String> =
         sections.filter(|it| !it.is_empty()).map(|it| it.trim_end().to_owned() + "\n").collect();
     sections.join("\n")

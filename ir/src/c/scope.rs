@@ -41,6 +41,8 @@ pub struct Scope<'a> {
     /// With the keyword, for a record.
     type_names: FxHashMap<TypeId, Name>,
     pub typedef_names: Arc<FxHashSet<Name>>,
+    /// The function that works off a list of pending cleanups, if there is such a list.
+    pub unwinder: Option<Name>,
 }
 
 /// What a body may mention.
@@ -69,10 +71,13 @@ impl<'a> Scope<'a> {
             static_locals: SecondaryMap::new(),
             type_names: FxHashMap::default(),
             typedef_names: Arc::default(),
+            unwinder: None,
         };
         scope.find_homes(&users);
         let mut names = Namespace::default();
         scope.name_symbols(&mut names);
+        let is_unwound = program.functions.keys().filter_map(|id| printed_body(program, id)).any(Body::lists_cleanups);
+        scope.unwinder = is_unwound.then(|| names.claim("run_pending_cleanups", ""));
         let declared = program.functions.values().map(|it| it.symbol.ty).chain(scope.objects.values().map(|it| it.ty));
         let roots: Vec<TypeId> = declared.chain(mentions.into_iter().flat_map(|it| it.types)).collect();
         scope.name_types(roots, &mut names);

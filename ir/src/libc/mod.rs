@@ -12,6 +12,10 @@ use rustc_hash::FxHashMap;
 
 use crate::{Function, Name, Program};
 
+/// A program that calls one of these can tell when and how its floating arithmetic is done.
+pub const FLOAT_ENVIRONMENT: [&str; 6] =
+    ["fesetround", "fesetenv", "fetestexcept", "feenableexcept", "fe_dec_setround", "__dfp_set_round"];
+
 /// All that a function does. Without a clause, its result depends on its arguments alone and holds no address.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Behaviour(Arc<[Clause]>);

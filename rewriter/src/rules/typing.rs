@@ -34,7 +34,7 @@ fn holds_values(types: &Types, wide: TypeId, narrow: TypeId) -> bool {
     types.scalar(wide).zip(types.scalar(narrow)).is_none_or(|(wide, narrow)| {
         match (wide.is_float(), narrow.is_float()) {
             (false, true) => false,
-            (true, true) => wide.bits() >= narrow.bits(),
+            (true, true) => wide == narrow || wide.bits() > narrow.bits() && wide.is_decimal() == narrow.is_decimal(),
             (false, false) if wide.is_signed() == narrow.is_signed() => wide.bits() >= narrow.bits(),
             (is_float, _) => (is_float || wide.is_signed()) && wide.bits() > narrow.bits(),
         }

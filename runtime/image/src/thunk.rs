@@ -116,8 +116,8 @@ impl Operation {
 }
 
 /// How many bits a bit-field's end lies past the start of its first byte.
-fn bit_field_end(types: &Types, access: Access) -> Option<u64> {
+fn bit_field_end(types: &Types, access: Access) -> Option<u32> {
     let place = access.bit_field?;
     let field = &types.fields(place.record)[place.field as usize];
-    Some(field.bit_offset % 8 + u64::from(field.bit_width?))
+    Some(field.first_bit() + field.bit_width?)
 }

@@ -179,7 +179,7 @@ impl Lowering<'_, '_> {
     /// The first byte of a bit-field, its first bit there, and its width.
     fn bit_field(&self, (base, offset): Place, field: BitField) -> (Place, i64, i64) {
         let field = &self.types.fields(field.record)[field.field as usize];
-        ((base, offset + field.offset() as i64), field.bit_offset as i64 % 8, field.bit_width.unwrap_or(0).into())
+        ((base, offset + field.offset() as i64), field.first_bit().into(), field.bit_width.unwrap_or(0).into())
     }
 
     /// Touches no byte past the first `count` bits, since another thread may own it.

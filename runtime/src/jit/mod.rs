@@ -27,6 +27,7 @@ use cranelift_codegen::{Context, FinalizedRelocTarget};
 use cranelift_entity::SecondaryMap;
 use cranelift_frontend::FunctionBuilderContext;
 use pefacts_image::{Operation, Thunk};
+use pefacts_ir::libc::FLOAT_ENVIRONMENT;
 use pefacts_ir::libc::Library;
 use pefacts_ir::{FunctionId, Program};
 use pefacts_specializer::{Backend, Residual, Symbol};
@@ -38,7 +39,6 @@ use crate::bindings::{Storage, Symbols};
 use crate::code::{Adapter, Code, TRAP};
 
 const FUNCTION_ALIGN: usize = 32;
-const FLOAT_ENVIRONMENT: [&str; 4] = ["fesetround", "fesetenv", "fetestexcept", "feenableexcept"];
 
 static ISA: LazyLock<Result<OwnedTargetIsa>> = LazyLock::new(|| {
     let mut flags = settings::builder();

@@ -247,7 +247,7 @@ impl Evaluator<'_> {
     /// The offset of the first byte that a bit-field touches, how many it touches, and its first bit and width there.
     fn bit_field_bytes(&self, field: BitField) -> (i64, u64, u32, u32) {
         let field = &self.types.fields(field.record)[field.field as usize];
-        let (shift, width) = ((field.bit_offset % 8) as u32, field.bit_width.unwrap_or(0));
+        let (shift, width) = (field.first_bit(), field.bit_width.unwrap_or(0));
         (field.offset() as i64, (shift + width).div_ceil(8).into(), shift, width)
     }
 

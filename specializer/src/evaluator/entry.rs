@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pefacts_ir::libc::Action;
+use pefacts_ir::libc::{Action, FLOAT_ENVIRONMENT};
 use pefacts_ir::{
     Block, Call, Diagnostic, Function, FunctionId, FunctionTraits, Linkage, Name, Op, Signature, Symbol, Terminator,
     TypeKind, Value,
@@ -114,8 +114,7 @@ impl<'a> Evaluator<'a> {
         evaluator.statics.is_program_start = is_main && !any_function(|function| function.traits.constructor.is_some());
         evaluator.keeps_c_locale =
             is_main && !evaluator.uses_library(|name, _| ["setlocale", "uselocale"].contains(&name));
-        evaluator.changes_rounding =
-            evaluator.uses_library(|name, _| ["fesetround", "fesetenv", "fetestexcept"].contains(&name));
+        evaluator.changes_rounding = evaluator.uses_library(|name, _| FLOAT_ENVIRONMENT.contains(&name));
         let may_run_later = [Action::Defers, Action::Spawns, Action::Exports];
         evaluator.ends_unobserved = is_main
             && !any_function(|function| function.traits.destructor.is_some())
@@ -285,7 +284,7 @@ impl<'a> Evaluator<'a> {
     fn forward_to_generic(&mut self, source: FunctionId, arguments: Vec<Datum>) -> Vec<super::frame::Arrival> {
         let symbol = &self.program.functions[source].symbol;
         let message = format!(
-            "`{}` is called as it is, for `setjmp`, assembly, stack frames, an attribute or `--generic`",
+            "`{}` is called as it is, for `setjmp`, unwinding, assembly, stack frames, an attribute or `--generic`",
             symbol.name
         );
         self.lessons.note(Diagnostic::warning(message).at(symbol.span));

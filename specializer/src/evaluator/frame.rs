@@ -97,7 +97,8 @@ pub fn must_stay_generic(program: &Program, function: FunctionId) -> bool {
     let is_special = |attribute: &String| {
         ["target", "naked", "optimize", "interrupt"].iter().any(|it| attribute.trim_start_matches('_').starts_with(it))
     };
-    let needs_frame = |body: &Body| body.instructions().any(|value| needs_own_frame(program, body, value));
+    let needs_frame =
+        |body: &Body| body.lists_cleanups() || body.instructions().any(|value| needs_own_frame(program, body, value));
     // A compiler may put its own code in the place of a call, whatever the program defines under that name.
     let is_built_in = ["abs", "labs", "llabs", "imaxabs", "fabs", "fabsf", "fabsl"].contains(&symbol.name.as_str());
     is_built_in && symbol.linkage != Linkage::Internal

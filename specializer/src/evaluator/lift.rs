@@ -138,7 +138,7 @@ impl Evaluator<'_> {
                 }))
             }
             Identity::Array { .. } | Identity::Temporary { .. } => {
-                Op::SlotAddress(self.out.slot(id, |_| SlotData { ty, align: object.align, variable: None }))
+                Op::SlotAddress(self.out.slot(id, |_| SlotData { align: object.align, ..SlotData::temporary(ty) }))
             }
             // It was a wrong guess that these need not exist. A silent stretch is given up for making code anyway.
             Identity::Heap(_)

@@ -35,17 +35,24 @@ impl Declarations {
         let mut found = Declarations::default();
         found.visit(locals, statements, (0, 0, 0));
         found.label_points.sort_unstable();
-        for (local, data) in locals.all.iter().filter(|(_, data)| !data.is_parameter) {
+        for (local, data) in
+            locals.all.iter().filter(|&(it, data)| !data.is_parameter && Some(it) != locals.cleanup_list)
+        {
             let Some(extent) = found.extents[local] else { continue };
             // A `goto` may leave any inner scope and come back, and an address may outlast it.
             let is_long_lived = data.is_slot || data.lifetime.holds_any(&found.label_points);
-            if data.needs_zero || is_long_lived && !(extent.list == 0 && extent.is_initialized) {
+            let can_wait = extent.list == 0 && extent.is_initialized && locals.cleanup_list.is_none();
+            if data.needs_zero || is_long_lived && !can_wait {
                 found.before.entry((0, 0)).or_default().push(local);
             } else if extent.is_initialized {
                 found.within.insert((extent.list, extent.first), (local, extent.last));
             } else {
                 found.before.entry((extent.list, extent.first)).or_default().push(local);
             }
+        }
+        // It comes last, so that the other slots are alive when its cleanups run.
+        if let Some(list) = locals.cleanup_list {
+            found.before.entry((0, 0)).or_default().push(list);
         }
         found
     }

@@ -59,6 +59,8 @@ pub struct Locals {
     pub parameters: Vec<Local>,
     /// The stores that only put a parameter into the slot that it is declared as.
     pub implied_stores: EntitySet<Value>,
+    /// The slot that lists the pending cleanups.
+    pub cleanup_list: Option<Local>,
     /// Each block's first and last point in the lifetimes.
     pub extents: SecondaryMap<Block, (u32, u32)>,
     /// The buffer and the capacity of each variable-length array that is made again and again.
@@ -186,7 +188,11 @@ impl Locals {
                 let local = LocalData::new(name, writable(types, data.ty));
                 let local =
                     LocalData { align: data.align, is_slot: true, is_never_read: !read.contains(slot), ..local };
-                self.of_slot[slot] = Some(self.all.push(local));
+                let local = self.all.push(local);
+                self.of_slot[slot] = Some(local);
+                if data.lists_cleanups {
+                    (self.all[local].name, self.cleanup_list) = ("pending_cleanups".into(), Some(local));
+                }
             }
         }
     }

@@ -30,7 +30,7 @@ use super::UNUSED;
 use super::speller::Speller;
 use super::typing::writable;
 use crate::declarator::parameter_list;
-use crate::{Address, Block, Body, FunctionId, GlobalId, Op, Qualifiers, Terminator};
+use crate::{Address, Block, BlockData, Body, FunctionId, GlobalId, Linkage, Op, Qualifiers, Terminator};
 
 /// Empty if the function has no body.
 pub fn definition(speller: &Speller, id: FunctionId) -> String {
@@ -73,7 +73,11 @@ pub fn definition(speller: &Speller, id: FunctionId) -> String {
     let declarator = format!("{}({})", scope.function_names[id], parameter_list(signature, parameters.collect()));
     speller.need_complete(signature.result);
     let heading = speller.function_specifiers(id) + &speller.declare(signature.result, &declarator);
-    format!("{heading}\n{{\n{lax_types}{text}{statements}}}\n")
+    // GCC warns of a `static` function that loops for ever where it should give a result.
+    let ends = |block: &BlockData| matches!(block.terminator, Terminator::Return(_) | Terminator::Unreachable);
+    let is_endless = function.symbol.linkage == Linkage::Internal && !trees.body.blocks.values().any(ends);
+    let end = if is_endless && !types.is_void(signature.result) { "    __builtin_unreachable();\n" } else { "" };
+    format!("{heading}\n{{\n{lax_types}{text}{statements}{end}}}\n")
 }
 
 /// Keeps the locals from hiding a symbol that the function refers to.
@@ -85,6 +89,7 @@ fn reserve_names(speller: &Speller, body: &Body, static_locals: &[GlobalId]) {
         _ => None,
     });
     let taken = &mut speller.names.borrow_mut().taken;
+    taken.extend(scope.unwinder.clone());
     taken.extend(symbols.chain(static_locals.iter().map(|&it| scope.objects[it].name.clone())));
 }
 

@@ -100,8 +100,12 @@ impl Page<'_> {
     fn declaration(&self, local: Local) -> String {
         let (speller, data) = (self.writer.speller, &self.writer.locals.all[local]);
         speller.need_complete(data.ty);
-        let attributes =
-            [data.align.map(|it| format!("aligned({it})")), data.is_never_read.then(|| "unused".to_owned())];
+        let unwinder = speller.scope.unwinder.as_ref().filter(|_| self.writer.locals.cleanup_list == Some(local));
+        let attributes = [
+            data.align.map(|it| format!("aligned({it})")),
+            data.is_never_read.then(|| "unused".to_owned()),
+            unwinder.map(|it| format!("cleanup({it})")),
+        ];
         attribute_list(attributes.into_iter().flatten()) + &speller.declare(data.ty, &data.name)
     }
 

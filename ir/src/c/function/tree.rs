@@ -223,6 +223,10 @@ impl<'a> Trees<'a> {
                 operand == self.operands(user)[0] || self.summaries[operand].effect == Effect::None
             }
             Op::StackAllocate { is_scoped, .. } => !is_scoped,
+            // GCC would do the arithmetic in the wider type.
+            Op::Convert(_) if self.types.widens_decimal(self.body.ty(operand), self.body.ty(user)) => {
+                !matches!(self.body.op(operand), Op::Binary(..) | Op::Move(_) | Op::Convert(_))
+            }
             Op::Opaque(opaque) => {
                 let is_it = |piece: &&Piece| matches!(**piece, Piece::Operand(index, _) | Piece::Place(index, _) if opaque.operands[index as usize] == operand);
                 opaque.pieces.iter().filter(is_it).count() == 1

@@ -108,7 +108,7 @@ impl Evaluator<'_> {
 
     fn spill(&mut self, value: Value) -> Value {
         let ty = self.out.body.ty(value);
-        let slot = self.out.body.slots.push(SlotData { ty, align: None, variable: None });
+        let slot = self.out.body.slots.push(SlotData::temporary(ty));
         let address = self.out.emit(Op::SlotAddress(slot), self.types.pointer_to(ty));
         self.out.emit(Op::Store { address, value, access: Access::default() }, TypeId::VOID);
         address

@@ -3,12 +3,15 @@
 //! A constant is a `u128` that holds the value's bits, zero-extended. `None` means that the operation must be left to
 //! run time.
 
+mod decimal;
+
 use std::cmp::Ordering;
 
 use rustc_apfloat::ieee::{BFloat, Double, Half, Quad, Single, X87DoubleExtended};
 use rustc_apfloat::{Float, FloatConvert, Round, Status};
 
-use crate::{BinaryOp, CompareOp, FloatFormat, UnaryOp};
+use self::decimal::Decimal;
+use crate::{BinaryOp, CompareOp, DecimalFormat, FloatFormat, UnaryOp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scalar {
@@ -26,17 +29,19 @@ pub enum Rules {
     RunTime { signed_overflow_wraps: bool },
 }
 
-/// Evaluates `$body` with `$float` naming the software type for `$format`.
+/// A `match` on a format: `$body` with `$float` naming the software type of a binary one, or else the last arm.
 macro_rules! with_format {
-    ($format:expr, $float:ident => $body:expr) => {
-        with_format!($format, $float => $body; Half Half, BFloat BFloat, Single Single, Double Double, X87 X87DoubleExtended, Quad Quad)
+    ($format:expr, $float:ident => $body:expr, $decimal:pat => $other:expr $(,)?) => {
+        with_format!($format, $float => $body, $decimal => $other;
+            Half Half, BFloat BFloat, Single Single, Double Double, X87 X87DoubleExtended, Quad Quad)
     };
-    ($format:expr, $float:ident => $body:expr; $($variant:ident $software:ident),*) => {
+    ($format:expr, $float:ident => $body:expr, $decimal:pat => $other:expr; $($variant:ident $software:ident),*) => {
         match $format {
             $(FloatFormat::$variant => {
                 type $float = $software;
                 $body
             })*
+            FloatFormat::Decimal($decimal) => $other,
         }
     };
 }
@@ -47,7 +52,7 @@ impl Scalar {
         match self {
             Scalar::Bool => 1,
             Scalar::Int { bits, .. } => bits.into(),
-            Scalar::Float(format) => with_format!(format, F => F::BITS as u32),
+            Scalar::Float(format) => with_format!(format, F => F::BITS as u32, decimal => decimal.bits()),
         }
     }
 
@@ -57,6 +62,10 @@ impl Scalar {
 
     pub fn is_float(self) -> bool {
         matches!(self, Scalar::Float(_))
+    }
+
+    pub fn is_decimal(self) -> bool {
+        matches!(self, Scalar::Float(FloatFormat::Decimal(_)))
     }
 
     /// The constant that has the low bits of `value`.
@@ -73,7 +82,10 @@ impl Scalar {
     /// Whether `if (constant)` is taken.
     pub fn is_true(self, constant: u128) -> bool {
         match self {
-            Scalar::Float(format) => with_format!(format, F => !F::from_bits(constant).is_zero()),
+            Scalar::Float(format) => !with_format!(format,
+                F => F::from_bits(constant).is_zero(),
+                decimal => Decimal::decode(decimal, constant).is_zero(),
+            ),
             _ => constant != 0,
         }
     }
@@ -84,7 +96,10 @@ impl Scalar {
 
     pub fn order(self, left: u128, right: u128) -> Option<Ordering> {
         match self {
-            Scalar::Float(format) => with_format!(format, F => F::from_bits(left).partial_cmp(&F::from_bits(right))),
+            Scalar::Float(format) => with_format!(format,
+                F => F::from_bits(left).partial_cmp(&F::from_bits(right)),
+                decimal => Decimal::decode(decimal, left).order(&Decimal::decode(decimal, right)),
+            ),
             _ if self.is_signed() => Some(self.extend(left).cmp(&self.extend(right))),
             _ => Some(left.cmp(&right)),
         }
@@ -119,7 +134,10 @@ pub fn unary(op: UnaryOp, ty: Scalar, operand: u128, rules: Rules) -> Option<u12
 /// A shift's count may be of any integer type: a negative one is too large as it stands.
 pub fn binary(op: BinaryOp, ty: Scalar, left: u128, right: u128, rules: Rules) -> Option<u128> {
     if let Scalar::Float(format) = ty {
-        let result = with_format!(format, F => float_binary(op, F::from_bits(left), F::from_bits(right)))?;
+        let result = with_format!(format,
+            F => float_binary(op, F::from_bits(left), F::from_bits(right))?,
+            decimal => Decimal::decode(decimal, left).binary(op, Decimal::decode(decimal, right))?.encode(decimal),
+        );
         return (rules == Rules::Initializer || !ty.is_nan(result)).then_some(result);
     }
     let (signed_left, signed_right) = (ty.extend(left), ty.extend(right));
@@ -172,33 +190,73 @@ pub fn convert(from: Scalar, to: Scalar, operand: u128, rules: Rules) -> Option<
         _ if from == to => Some(operand),
         (_, Scalar::Bool) => Some(from.is_true(operand).into()),
         (Scalar::Float(_), _) if rules != Rules::Initializer && from.is_nan(operand) => None,
-        (Scalar::Float(from), Scalar::Float(to)) => {
-            // Every format fits in a quad, so this rounds once.
-            let exact: Quad = with_format!(from, F => F::from_bits(operand).convert(&mut false).value);
-            Some(with_format!(to, F => FloatConvert::<F>::convert(exact, &mut false).value.to_bits()))
-        }
+        // How many zeros end the decimal number is the library's choice.
+        (Scalar::Float(_), _) if rules != Rules::Initializer && to.is_decimal() && !from.is_decimal() => None,
+        (Scalar::Float(from), Scalar::Float(to)) => convert_float(from, to, operand),
         (Scalar::Float(format), Scalar::Int { bits, signed }) => {
-            let (width, exact) = (usize::from(bits), &mut false);
-            let result = with_format!(format, F => if signed {
-                F::from_bits(operand).to_i128_r(width, Round::TowardZero, exact).map(|number| number as u128)
-            } else {
-                F::from_bits(operand).to_u128_r(width, Round::TowardZero, exact)
-            });
-            let is_defined = !result.status.contains(Status::INVALID_OP);
-            (is_defined || rules == Rules::Initializer).then(|| to.truncate(result.value))
+            let (result, is_defined) = truncate_float(format, operand, bits.into(), signed);
+            (is_defined || rules == Rules::Initializer).then(|| to.truncate(result))
         }
-        (_, Scalar::Float(format)) => Some(with_format!(format, F => if from.is_signed() {
-            F::from_i128(from.extend(operand)).value.to_bits()
-        } else {
-            F::from_u128(operand).value.to_bits()
-        })),
+        (_, Scalar::Float(format)) => {
+            let is_negative = from.is_signed() && from.extend(operand) < 0;
+            let size = if is_negative { from.extend(operand).unsigned_abs() } else { operand };
+            Some(with_format!(format,
+                F => if is_negative { -F::from_u128(size).value } else { F::from_u128(size).value }.to_bits(),
+                decimal => Decimal::from_integer(is_negative, size).encode(decimal),
+            ))
+        }
         (_, Scalar::Int { .. }) => Some(to.truncate(from.extend(operand) as u128)),
     }
 }
 
-/// Reads a decimal or hexadecimal floating constant without its suffix, or `inf` or `nan`, rounding to nearest.
+fn convert_float(from: FloatFormat, to: FloatFormat, operand: u128) -> Option<u128> {
+    // Every binary format fits in a quad, so this rounds once.
+    let exact: Quad = with_format!(from,
+        F => F::from_bits(operand).convert(&mut false).value,
+        decimal => {
+            let number = Decimal::decode(decimal, operand);
+            return with_format!(to, F => parse_binary::<F>(&number.to_string()), to => Some(number.encode(to)));
+        },
+    );
+    Some(with_format!(to,
+        F => FloatConvert::<F>::convert(exact, &mut false).value.to_bits(),
+        decimal => encode_as_gcc(&Decimal::from_binary(exact), decimal),
+    ))
+}
+
+/// The nearest integer of this width to the number without its fraction, and whether it is that number.
+fn truncate_float(format: FloatFormat, operand: u128, width: usize, is_signed: bool) -> (u128, bool) {
+    with_format!(format,
+        F => {
+            let (number, exact) = (F::from_bits(operand), &mut false);
+            let result = match is_signed {
+                true => number.to_i128_r(width, Round::TowardZero, exact).map(|number| number as u128),
+                false => number.to_u128_r(width, Round::TowardZero, exact),
+            };
+            (result.value, !result.status.contains(Status::INVALID_OP))
+        },
+        decimal => {
+            // A quad is near enough to tell whether it fits.
+            let whole = Decimal::decode(decimal, operand).without_fraction();
+            let bits = parse_binary::<Quad>(&whole.to_string()).unwrap_or_default();
+            let (result, is_defined) = truncate_float(FloatFormat::Quad, bits, width, is_signed);
+            (whole.low_bits().filter(|_| is_defined).unwrap_or(result), is_defined)
+        },
+    )
+}
+
+/// GCC holds each decimal constant in the widest format first.
+fn encode_as_gcc(number: &Decimal, format: DecimalFormat) -> u128 {
+    Decimal::decode(DecimalFormat::Bits128, number.encode(DecimalFormat::Bits128)).encode(format)
+}
+
+fn parse_binary<F: Float>(text: &str) -> Option<u128> {
+    F::from_str_r(text, Round::NearestTiesToEven).ok().map(|parsed| parsed.value.to_bits())
+}
+
+/// Reads a floating constant without its suffix, or `inf`, `nan` or `snan`, rounding to nearest.
 pub fn parse_float(format: FloatFormat, text: &str) -> Option<u128> {
-    with_format!(format, F => F::from_str_r(text, Round::NearestTiesToEven).ok().map(|parsed| parsed.value.to_bits()))
+    with_format!(format, F => parse_binary::<F>(text), decimal => Some(encode_as_gcc(&Decimal::parse(text)?, decimal)))
 }
 
 /// The shortest decimal that [`parse_float`] reads back as the same number, always with a point or an exponent; or
@@ -215,7 +273,7 @@ pub fn format_float(format: FloatFormat, bits: u128) -> String {
                 Some(text) if number.is_finite() => text,
                 _ => format!("{:?}", f64::from_bits(FloatConvert::<Double>::convert(number, &mut false).value.to_bits() as u64)),
             }
-        }),
+        }, decimal => Decimal::decode(decimal, bits).to_string()),
     }
 }
 
