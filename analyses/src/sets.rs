@@ -1,7 +1,11 @@
 //! Hash-consed sets of objects. Equal sets have one handle, and operations on handles are memoised.
+//!
+//! A set is a list of pages, which are hash-consed too. The large sets of a program differ in few objects, so they
+//! share most of their pages, and an operation passes over those.
 
 use std::cell::RefCell;
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 
 use indexmap::IndexSet;
@@ -39,30 +43,52 @@ impl ObjectSet {
     }
 }
 
-/// The members from `64 * index` on, of which there is at least one.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Block {
+const PAGE_WORDS: usize = 16;
+const PAGE_SIZE: u32 = 64 * PAGE_WORDS as u32;
+
+/// A bit for each of [`PAGE_SIZE`] consecutive objects.
+type Bits = [u64; PAGE_WORDS];
+
+/// A set's members from `PAGE_SIZE * index` on, of which there is at least one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Page {
     index: u32,
-    bits: u64,
+    /// A position in [`ObjectSets::bits`].
+    bits: u32,
+}
+
+impl Hash for Page {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(u64::from(self.index) << 32 | u64::from(self.bits));
+    }
 }
 
 #[derive(Clone)]
 pub struct ObjectSets {
-    sets: Interner<Box<[Block]>>,
+    sets: Interner<Box<[Page]>>,
+    /// The first has no members.
+    bits: Interner<Bits>,
     unions: FxHashMap<(ObjectSet, ObjectSet), ObjectSet>,
     differences: FxHashMap<(ObjectSet, ObjectSet), ObjectSet>,
-    scratch: Vec<Block>,
+    scratch: Vec<Page>,
 }
 
 impl Default for ObjectSets {
     fn default() -> ObjectSets {
-        let sets = Interner::from_iter([Box::default()]);
-        ObjectSets { sets, unions: FxHashMap::default(), differences: FxHashMap::default(), scratch: Vec::new() }
+        let (sets, bits) = (Interner::from_iter([Box::default()]), Interner::from_iter([Bits::default()]));
+        ObjectSets { sets, bits, unions: FxHashMap::default(), differences: FxHashMap::default(), scratch: Vec::new() }
+    }
+}
+
+impl Object {
+    /// Its page, the word in that, and its bit.
+    fn position(self) -> (u32, usize, u64) {
+        (self.0 / PAGE_SIZE, (self.0 % PAGE_SIZE / 64) as usize, 1 << (self.0 % 64))
     }
 }
 
 impl ObjectSets {
-    fn blocks(&self, set: ObjectSet) -> &[Block] {
+    fn pages(&self, set: ObjectSet) -> &[Page] {
         &self.sets[set.0 as usize]
     }
 
@@ -72,34 +98,37 @@ impl ObjectSets {
     }
 
     pub fn of(&mut self, objects: impl IntoIterator<Item = Object>) -> ObjectSet {
+        let mut pages = BTreeMap::<u32, Bits>::new();
+        for (index, word, bit) in objects.into_iter().map(Object::position) {
+            pages.entry(index).or_default()[word] |= bit;
+        }
         self.scratch.clear();
-        self.scratch
-            .extend(objects.into_iter().map(|object| Block { index: object.0 / 64, bits: 1 << (object.0 % 64) }));
-        self.scratch.sort_unstable_by_key(|block| block.index);
-        self.scratch.dedup_by(|next, kept| {
-            kept.bits |= if next.index == kept.index { next.bits } else { 0 };
-            next.index == kept.index
-        });
+        for (index, bits) in pages {
+            self.scratch.push(Page { index, bits: self.bits.insert_full(bits).0 as u32 });
+        }
         self.intern_scratch()
     }
 
     /// In increasing order.
     pub fn members(&self, set: ObjectSet) -> impl Iterator<Item = Object> {
-        self.blocks(set).iter().flat_map(|block| {
-            let rests =
-                std::iter::successors(Some(block.bits), |bits| Some(bits & (bits - 1)).filter(|&rest| rest != 0));
-            rests.map(|bits| Object(block.index * 64 + bits.trailing_zeros()))
+        let words = self.pages(set).iter().flat_map(|page| {
+            (page.index * PAGE_SIZE..).step_by(64).zip(&self.bits[page.bits as usize]).filter(|(_, word)| **word != 0)
+        });
+        words.flat_map(|(first, &word)| {
+            let rests = std::iter::successors(Some(word), |bits| Some(bits & (bits - 1)).filter(|&rest| rest != 0));
+            rests.map(move |bits| Object(first + bits.trailing_zeros()))
         })
     }
 
     pub fn len(&self, set: ObjectSet) -> usize {
-        self.blocks(set).iter().map(|block| block.bits.count_ones() as usize).sum()
+        let words = self.pages(set).iter().flat_map(|page| &self.bits[page.bits as usize]);
+        words.map(|word| word.count_ones() as usize).sum()
     }
 
     pub fn contains(&self, set: ObjectSet, object: Object) -> bool {
-        let blocks = self.blocks(set);
-        let found = blocks.binary_search_by_key(&(object.0 / 64), |block| block.index);
-        found.is_ok_and(|at| blocks[at].bits >> (object.0 % 64) & 1 == 1)
+        let (pages, (index, word, bit)) = (self.pages(set), object.position());
+        let found = pages.binary_search_by_key(&index, |page| page.index);
+        found.is_ok_and(|at| self.bits[pages[at].bits as usize][word] & bit != 0)
     }
 
     pub fn intersection(&mut self, left: ObjectSet, right: ObjectSet) -> ObjectSet {
@@ -111,22 +140,22 @@ impl ObjectSets {
         sets.into_iter().fold(ObjectSet::EMPTY, |all, set| self.union(all, set))
     }
 
-    /// `combine` must map two zeros to zero.
+    /// `combine` must work bit by bit, and map two zeros to zero.
     fn merge(&mut self, left: ObjectSet, right: ObjectSet, combine: impl Fn(u64, u64) -> u64) -> ObjectSet {
         let operands = [left, right].map(|set| &*self.sets[set.0 as usize]);
         let [mut lefts, mut rights] = operands;
         self.scratch.clear();
-        while let Some(index) = lefts.first().into_iter().chain(rights.first()).map(|block| block.index).min() {
-            let take = |blocks: &mut &[Block]| match **blocks {
+        while let Some(index) = lefts.first().into_iter().chain(rights.first()).map(|page| page.index).min() {
+            let take = |pages: &mut &[Page]| match **pages {
                 [first, ref rest @ ..] if first.index == index => {
-                    *blocks = rest;
+                    *pages = rest;
                     first.bits
                 }
                 _ => 0,
             };
-            let bits = combine(take(&mut lefts), take(&mut rights));
+            let bits = combine_pages(&mut self.bits, take(&mut lefts), take(&mut rights), &combine);
             if bits != 0 {
-                self.scratch.push(Block { index, bits });
+                self.scratch.push(Page { index, bits });
             }
         }
         match operands.map(|operand| *operand == self.scratch) {
@@ -134,6 +163,22 @@ impl ObjectSets {
             [_, true] => right,
             _ => self.intern_scratch(),
         }
+    }
+}
+
+/// The operands and the result are positions in `table`.
+fn combine_pages(table: &mut Interner<Bits>, left: u32, right: u32, combine: impl Fn(u64, u64) -> u64) -> u32 {
+    if left == right || left == 0 || right == 0 {
+        // Every member is then kept, or none is.
+        let is_kept = combine((left != 0).into(), (right != 0).into()) & 1 == 1;
+        return if is_kept { left.max(right) } else { 0 };
+    }
+    let [lefts, rights] = [left, right].map(|bits| &table[bits as usize]);
+    let bits: Bits = std::array::from_fn(|word| combine(lefts[word], rights[word]));
+    match bits {
+        _ if bits == *lefts => left,
+        _ if bits == *rights => right,
+        _ => table.insert_full(bits).0 as u32,
     }
 }
 
@@ -224,5 +269,37 @@ impl<S: Sets> ascent::Lattice for Set<'_, S> {
     fn meet_mut(&mut self, other: Self) -> bool {
         let common = self.without(self.without(other.0).0);
         std::mem::replace(self, common) != common
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn operations_agree_with_plain_sets_across_pages() {
+        for seed in 0..50 {
+            let (mut random, mut sets) = (fastrand::Rng::with_seed(seed), ObjectSets::default());
+            let pool: Vec<Object> = (0..12).map(|_| Object(random.u32(..4 * PAGE_SIZE))).collect();
+            let mut known = Vec::new();
+            for _ in 0..6 {
+                let plain: BTreeSet<Object> = pool.iter().copied().filter(|_| random.bool()).collect();
+                known.push((sets.of(plain.iter().rev().copied()), plain));
+            }
+            for _ in 0..40 {
+                let [left, right] = [(); 2].map(|()| &known[random.usize(..known.len())]);
+                let (set, plain) = match random.u8(..3) {
+                    0 => (sets.union(left.0, right.0), &left.1 | &right.1),
+                    1 => (sets.difference(left.0, right.0), &left.1 - &right.1),
+                    _ => (sets.intersection(left.0, right.0), &left.1 & &right.1),
+                };
+                assert!(sets.members(set).eq(plain.iter().copied()) && sets.len(set) == plain.len(), "seed {seed}");
+                assert!(pool.iter().all(|object| sets.contains(set, *object) == plain.contains(object)), "seed {seed}");
+                assert!(set == sets.of(plain.iter().copied()), "seed {seed}");
+                known.push((set, plain));
+            }
+        }
     }
 }

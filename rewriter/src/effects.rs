@@ -147,21 +147,22 @@ impl Code<'_> {
         if !writes.touches_memory || !self.evaluated(reader.clone()).any(|node| self.reads_memory(node)) {
             return false;
         }
+        let Some(knowledge) = self.unit.knowledge() else { return true };
         let accesses = |nodes: &Nodes| {
             let run = self.run_of(nodes);
             let file = |token| self.unit.reading.unit.origins.of(token).map(|origin| origin.span.file);
             let is_in_one_file = (run.start..run.end).all(|token| file(token) == file(run.start));
-            self.unit.knowledge().filter(|_| is_in_one_file)?.accesses(self.unit.place(run))
+            is_in_one_file.then(|| knowledge.accesses(self.unit.place(run)))?
         };
         let written = writes.objects.get_or_init(|| accesses(&writes.nodes).map(|it| it.writes));
         let (Some(written), Some(reader)) = (written, accesses(&reader)) else { return true };
         // The reader may also be the target of an assignment.
-        !written.is_disjoint(&reader.reads) || !written.is_disjoint(&reader.writes)
+        knowledge.overlap(written, &reader.reads) || knowledge.overlap(written, &reader.writes)
     }
 
     /// Whether two pointers may point into one object.
     pub fn may_alias(&self, first: NodeId, second: NodeId) -> bool {
-        let targets = |node| self.unit.knowledge()?.targets(self.unit.place(self[self.bare(node)].run));
-        targets(first).zip(targets(second)).is_none_or(|(first, second)| !first.is_disjoint(&second))
+        let place = |node| self.unit.place(self[self.bare(node)].run);
+        self.unit.knowledge().and_then(|it| it.may_alias(place(first), place(second))).unwrap_or(true)
     }
 }

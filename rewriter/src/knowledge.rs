@@ -1,6 +1,8 @@
 //! The results of the analyses, looked up by places in the source.
 
-use pefacts_facts::{Facts, FunctionId, Linkage, ObjectId, Op, PointsTo, Purity, SideEffects, ValueId};
+use pefacts_facts::{
+    EffectPartId, Facts, FunctionId, Linkage, ObjectSetId, ObjectSetRow, Op, PointsTo, Purity, SideEffects, ValueId,
+};
 use pefacts_ir::{Name, Position, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -43,7 +45,8 @@ pub fn expose_unused_functions(facts: &mut Facts) {
 /// A span, and the name of its file.
 type Place<'a> = (&'a str, Span);
 
-pub(crate) type Objects = FxHashSet<ObjectId>;
+/// The parts are not opened, since one may hold most objects of the program.
+pub(crate) type Objects = FxHashSet<EffectPartId>;
 
 /// What the instructions of some code may touch.
 #[derive(Default)]
@@ -123,21 +126,43 @@ impl Knowledge {
         if rows.iter().any(|row| is_access(row.value) && row.reads.is_none() && row.writes.is_none()) {
             return None;
         }
-        let union = |sets: FxHashSet<_>| sets.into_iter().flat_map(|set| effects.members(set)).collect();
+        let union = |sets: FxHashSet<_>| sets.into_iter().flat_map(|set| effects.parts(set)).collect();
         Some(Accesses {
             reads: union(rows.iter().map(|row| row.reads).collect()),
             writes: union(rows.iter().map(|row| row.writes).collect()),
         })
     }
 
-    /// The objects that the pointer with just this span may point into.
-    pub fn targets(&self, (file, span): Place) -> Option<Objects> {
+    pub fn overlap(&self, left: &Objects, right: &Objects) -> bool {
+        let effects = &self.analyses.side_effects;
+        let meet = |one, other| {
+            let mut parts = [one, other];
+            parts.sort_by_key(|&part| effects.part_members(part).len());
+            effects.part_members(parts[0]).any(|object| effects.part_contains(parts[1], object))
+        };
+        !left.is_disjoint(right) || left.iter().any(|&one| right.iter().any(|&other| meet(one, other)))
+    }
+
+    /// The sets of objects that the pointer with just this span may point into.
+    fn targets(&self, (file, span): Place) -> Option<FxHashSet<ObjectSetId>> {
         let (points_to, all) = (&self.analyses.points_to, &self.files.get(file)?.expressions);
-        let mut objects = Objects::default();
+        let mut sets = FxHashSet::default();
         for &(_, value) in pefacts_facts::rows_of(all, (span.start, span.end), |it| it.0) {
-            let parts = points_to.parts(points_to.targets_of(value?)?);
-            objects.extend(parts.iter().flat_map(|part| points_to.members(part.objects)));
+            sets.extend(points_to.parts(points_to.targets_of(value?)?).iter().map(|part| part.objects));
         }
-        (!objects.is_empty()).then_some(objects)
+        (!sets.is_empty()).then_some(sets)
+    }
+
+    /// Whether the pointers with just these spans may point into one object.
+    pub fn may_alias(&self, first: Place, second: Place) -> Option<bool> {
+        let (points_to, first, second) = (&self.analyses.points_to, self.targets(first)?, self.targets(second)?);
+        let meet = |one, other| {
+            let mut sets = [one, other];
+            sets.sort_by_key(|&set| points_to.members(set).len());
+            let is_in_larger =
+                |object| points_to.object_sets.binary_search(&ObjectSetRow { set: sets[1], object }).is_ok();
+            points_to.members(sets[0]).any(is_in_larger)
+        };
+        Some(first.iter().any(|&one| second.iter().any(|&other| meet(one, other))))
     }
 }

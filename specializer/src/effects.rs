@@ -1,6 +1,6 @@
 //! The results of the side-effect analysis, in terms of the IR.
 
-use pefacts_facts::{EffectSetId, Facts, ObjectKind, PointsTo, SideEffects, SlotId, ValueId};
+use pefacts_facts::{EffectPartId, EffectSetId, Facts, ObjectKind, PointsTo, SideEffects, SlotId, ValueId};
 use pefacts_ir::{FunctionId, GlobalId, Slot, Value};
 use rustc_hash::FxHashSet;
 
@@ -28,7 +28,7 @@ pub struct Site {
 pub struct Effects<'a> {
     facts: &'a Facts,
     side_effects: &'a SideEffects,
-    members: FxHashSet<(EffectSetId, Origin)>,
+    members: FxHashSet<(EffectPartId, Origin)>,
     escaped: FxHashSet<Origin>,
 }
 
@@ -53,7 +53,7 @@ impl<'a> Effects<'a> {
     /// The analyses must have been rooted at the entry.
     pub fn new(facts: &'a Facts, points_to: &PointsTo, side_effects: &'a SideEffects) -> Effects<'a> {
         let members =
-            side_effects.effect_sets.iter().filter_map(|row| Some((row.set, origin(facts, points_to, row.object)?)));
+            side_effects.effect_parts.iter().filter_map(|row| Some((row.part, origin(facts, points_to, row.object)?)));
         let escaped =
             points_to.objects.iter().filter(|row| row.has_escaped).filter_map(|row| origin(facts, points_to, row.id));
         Effects { facts, side_effects, members: members.collect(), escaped: escaped.collect() }
@@ -76,7 +76,7 @@ impl<'a> Effects<'a> {
     }
 
     fn holds(&self, set: Option<EffectSetId>, origin: Origin) -> bool {
-        set.is_some_and(|set| origin == Origin::Unknown || self.members.contains(&(set, origin)))
+        self.side_effects.parts(set).any(|part| origin == Origin::Unknown || self.members.contains(&(part, origin)))
     }
 
     pub(crate) fn may_write(&self, site: Site, origin: Origin) -> bool {

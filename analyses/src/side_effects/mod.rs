@@ -2,12 +2,13 @@
 
 mod actors;
 mod must_write;
+mod names;
 mod objects;
 mod rules;
 mod tables;
 
+pub use names::add_names;
 use pefacts_facts::SideEffects;
-pub use tables::add_names;
 
 use crate::points_to::Solution;
 

@@ -1,8 +1,6 @@
 //! The classes of objects that the rules for side effects speak of.
 
-use rustc_hash::FxHashSet;
-
-use crate::points_to::{Mode, Phase, Referent, Solution};
+use crate::points_to::{Mode, Phase, Referent, Solution, sorted};
 use crate::sets::{Object, ObjectSet, ObjectSets, Sets};
 
 pub struct Classes {
@@ -56,14 +54,8 @@ impl Classes {
         };
         let buffers: Vec<ObjectSet> = sets.members(streams).flat_map(|streams| solution.held_by(streams)).collect();
         classes.buffers = sets.union_of(buffers);
-        let written: FxHashSet<ObjectSet> = solution
-            .touched
-            .iter()
-            .filter(|touched| touched.mode == Mode::Write)
-            .map(|touched| touched.objects)
-            .collect();
-        let written: Vec<Object> = written.into_iter().flat_map(|set| sets.members(set)).collect();
-        let written = sets.of(written);
+        let written = solution.touched.iter().filter(|touched| touched.mode == Mode::Write);
+        let written = sets.union_of(sorted(written.map(|touched| touched.objects).collect()));
         let changing = sets.union_of([written, restless, solution.escaped]);
         classes.changing = sets.intersection(changing, classes.writable);
         let roots = sets.union_of([lasting, solution.escaped, solution.given_for_later]);

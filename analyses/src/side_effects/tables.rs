@@ -13,8 +13,10 @@ struct Exporter<'a> {
     solution: &'a Solution<'a>,
     summaries: Summaries,
     set_ids: FxHashMap<ObjectSet, Option<EffectSetId>>,
-    /// In order of first use.
-    sets: Interner<Vec<ObjectId>>,
+    part_ids: FxHashMap<ObjectSet, EffectPartId>,
+    /// In order of first use, as are the parts.
+    sets: Interner<Vec<EffectPartId>>,
+    parts: Interner<Vec<ObjectId>>,
     tables: SideEffects,
 }
 
@@ -23,16 +25,18 @@ pub fn export(
     summaries: Summaries,
     must_write: &SecondaryMap<FunctionId, Vec<Object>>,
 ) -> SideEffects {
-    let (set_ids, sets, tables) = Default::default();
-    let mut exporter = Exporter { solution, summaries, set_ids, sets, tables };
+    let (set_ids, part_ids, sets, parts, tables) = Default::default();
+    let mut exporter = Exporter { solution, summaries, set_ids, part_ids, sets, parts, tables };
     exporter.add_functions(must_write);
     exporter.add_instructions();
     exporter.add_objects();
-    let Exporter { sets, mut tables, .. } = exporter;
-    tables.effect_sets.reserve_exact(sets.iter().map(Vec::len).sum());
-    for (index, members) in sets.into_iter().enumerate() {
-        let set = EffectSetId::new(index);
-        tables.effect_sets.extend(members.into_iter().map(|object| EffectSetRow { set, object }));
+    let Exporter { sets, parts, mut tables, .. } = exporter;
+    for (set, parts) in (0..).map(EffectSetId::new).zip(sets) {
+        tables.effect_sets.extend(parts.into_iter().map(|part| EffectSetRow { set, part }));
+    }
+    tables.effect_parts.reserve_exact(parts.iter().map(Vec::len).sum());
+    for (part, members) in (0..).map(EffectPartId::new).zip(parts) {
+        tables.effect_parts.extend(members.into_iter().map(|object| EffectPartRow { part, object }));
     }
     tables
 }
@@ -47,10 +51,21 @@ impl Exporter<'_> {
         if let Some(&id) = self.set_ids.get(&set) {
             return id;
         }
-        let members = self.solution.exported(&self.summaries.sets, set);
-        let id = (!members.is_empty()).then(|| EffectSetId::new(self.sets.insert_full(members).0));
+        // Large sets mostly agree in what has escaped, and in what else is shared. They differ in stack memory.
+        let Summaries { sets, classes, .. } = &mut self.summaries;
+        let (escaped, kept) =
+            (sets.intersection(set, self.solution.escaped), sets.difference(set, self.solution.escaped));
+        let parts = [escaped, sets.intersection(kept, classes.shared), sets.difference(kept, classes.shared)];
+        let parts = sorted(parts.into_iter().filter(|part| !part.is_empty()).map(|part| self.part(part)).collect());
+        let id = (!parts.is_empty()).then(|| EffectSetId::new(self.sets.insert_full(parts).0));
         self.set_ids.insert(set, id);
         id
+    }
+
+    fn part(&mut self, part: ObjectSet) -> EffectPartId {
+        *self.part_ids.entry(part).or_insert_with(|| {
+            EffectPartId::new(self.parts.insert_full(self.solution.exported(&self.summaries.sets, part)).0)
+        })
     }
 
     fn purity(&mut self, effects: Effects) -> Purity {
@@ -171,43 +186,4 @@ impl Exporter<'_> {
 
 fn may_leave(effects: Effects) -> bool {
     [Deed::Exits, Deed::Aborts, Deed::Jumps].into_iter().any(|deed| effects.does(deed))
-}
-
-/// Fills in the relation `effects`. It is the largest by far, and no analysis reads it.
-pub fn add_names(solution: &Solution, tables: &mut SideEffects) {
-    let facts = solution.lookup.facts;
-    // Positions among the sorted names are much cheaper to sort than the names.
-    let objects = sorted(solution.objects().map(|(object, ..)| solution.id(object)).collect());
-    let names = sorted(objects.iter().map(|&object| solution.name(object)).collect());
-    let position = |object| names.binary_search(&solution.name(object)).expect("every object has its name");
-    let positions: SecondaryMap<ObjectId, usize> = objects.iter().map(|&object| (object, position(object))).collect();
-    let mut is_implied = SecondaryMap::<ObjectId, bool>::new();
-    for object in solution.exported(solution.object_sets(), solution.escaped) {
-        is_implied[object] = solution.referent(object).is_made_by_calls();
-    }
-    let listed = |set| {
-        let has_world = tables.members(set).next() == Some(ObjectId::WORLD);
-        let listed = tables.members(set).filter(|&object| !(has_world && is_implied[object]));
-        sorted(listed.map(|object| positions[object]).collect())
-    };
-    let mut listed_of_sets = FxHashMap::default();
-    let mut by_name: Vec<&FunctionEffectRow> = tables.function_effects.iter().collect();
-    by_name.sort_by_key(|row| &facts[row.function].name);
-
-    let mut rows = Vec::new();
-    for namesakes in by_name.chunk_by(|left, right| facts[left.function].name == facts[right.function].name) {
-        let mut own = Vec::new();
-        for row in namesakes {
-            for (effect, set) in
-                [(Effect::Reads, row.reads), (Effect::Writes, row.writes), (Effect::MustWrite, row.must_write)]
-            {
-                own.extend(listed_of_sets.entry(set).or_insert_with(|| listed(set)).iter().map(|&name| (effect, name)));
-            }
-        }
-        let function = &facts[namesakes[0].function].name;
-        let row =
-            |(effect, name): (_, usize)| EffectRow { function: function.clone(), effect, object: names[name].clone() };
-        rows.extend(sorted(own).into_iter().map(row));
-    }
-    tables.effects = rows;
 }

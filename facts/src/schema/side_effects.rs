@@ -8,6 +8,7 @@ use crate::column::{choices, ids};
 use crate::relation::relations;
 
 ids! {
+    EffectPartId in effect_parts;
     EffectSetId in effect_sets;
 }
 
@@ -33,10 +34,16 @@ relations! {
     /// a call include those of callbacks, exit handlers, other threads that it synchronizes with, and whatever follows
     /// a `longjmp`. A set that holds the world also lists the objects that have escaped to it.
     pub struct SideEffects {
-        /// A member of a set of objects.
+        /// A member of a part of a set. Many sets have the same large parts, such as all that has escaped.
+        effect_parts: EffectPartRow {
+            part: EffectPartId,
+            object: ObjectId,
+        }
+
+        /// A part of a set of objects. The set holds the members of all its parts.
         effect_sets: EffectSetRow {
             set: EffectSetId,
-            object: ObjectId,
+            part: EffectPartId,
         }
 
         /// What a load, store, copy, clear, `va_` or opaque instruction or a call may touch. None is the empty set.
@@ -86,7 +93,8 @@ relations! {
         }
 
         /// `function_effects` with names. Where the world is listed, it stands for the stack and heap objects that have
-        /// escaped to it.
+        /// escaped to it. If the table would have over a million rows, each large part of a set is listed once, as the
+        /// effects of `<part N>`, and that name stands for it as an object.
         effects: EffectRow {
             function: Name,
             effect: Effect,
@@ -96,13 +104,29 @@ relations! {
 }
 
 impl SideEffects {
+    pub fn parts(&self, set: Option<EffectSetId>) -> impl Iterator<Item = EffectPartId> + Clone {
+        rows_of(&self.effect_sets, set, |row| Some(row.set)).iter().map(|row| row.part)
+    }
+
     /// In increasing order.
+    pub fn part_members(&self, part: EffectPartId) -> impl ExactSizeIterator<Item = ObjectId> + Clone {
+        rows_of(&self.effect_parts, part, |row| row.part).iter().map(|row| row.object)
+    }
+
+    /// In increasing order. This takes time for each member, and a set may hold most objects of the program.
     pub fn members(&self, set: Option<EffectSetId>) -> impl ExactSizeIterator<Item = ObjectId> + Clone {
-        rows_of(&self.effect_sets, set, |row| Some(row.set)).iter().map(|row| row.object)
+        let mut members: Vec<ObjectId> = self.parts(set).flat_map(|part| self.part_members(part)).collect();
+        members.sort();
+        members.dedup();
+        members.into_iter()
+    }
+
+    pub fn part_contains(&self, part: EffectPartId, object: ObjectId) -> bool {
+        self.effect_parts.binary_search(&EffectPartRow { part, object }).is_ok()
     }
 
     pub fn contains(&self, set: Option<EffectSetId>, object: ObjectId) -> bool {
-        set.is_some_and(|set| self.effect_sets.binary_search(&EffectSetRow { set, object }).is_ok())
+        self.parts(set).any(|part| self.part_contains(part, object))
     }
 
     /// `None` for an instruction that cannot touch memory.
