@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::Analysis;
 use super::build::Object;
-use super::graph::{ADDRESS, DOUBT, Kind, Node, Site, VALUE};
+use super::graph::{ADDRESS, DOUBT, Kind, Node, OVERLAP, Site, VALUE};
 use super::pointers::Part;
 use super::source::{Timing, text_of};
 
@@ -97,7 +97,12 @@ impl<'a> Analysis<'a> {
                     continue;
                 }
                 links[node] = Some((cause, previous));
-                let flows = [(VALUE, Cause::Value), (ADDRESS, Cause::Address), (DOUBT, Cause::Doubt)];
+                let flows = [
+                    (VALUE, Cause::Value),
+                    (ADDRESS, Cause::Address),
+                    (DOUBT, Cause::Doubt),
+                    (OVERLAP, Cause::Overlap),
+                ];
                 let flows =
                     flows.into_iter().flat_map(|(role, cause)| graph.users(node, role).map(move |it| (it, cause)));
                 let is_clobbered = |it: Node| {
@@ -160,6 +165,7 @@ impl Explanations<'_> {
                 }
             },
             (Some((Cause::Value | Cause::Address, _)), _, kind) => kind.is_decision() || matches!(kind, Kind::Store(_)),
+            (Some((Cause::Overlap, _)), _, Kind::Load(_)) => false,
             (Some((Cause::Doubt, _)), site, _) => !matches!(site, Site::Value(_)),
             _ => true,
         };
@@ -283,6 +289,9 @@ impl Explanations<'_> {
             Cause::Global => format!("{name} can be written, so it is dynamic on entry"),
             Cause::Written if value.is_some() => format!("{code} reads static data that the entry may overwrite"),
             Cause::Written => format!("the entry may write {name}, so that is dynamic on entry"),
+            Cause::Overlap if data.kind == Kind::Copy => {
+                format!("{code} writes it, and that may be read under another name, since static data can lie anywhere")
+            }
             Cause::Overlap => format!("{code} may change it under another name, since static data can lie anywhere"),
             Cause::Foreign => format!("{code} may read memory from outside the entry"),
             Cause::VagueAddress => format!("{code} may read memory that points-to cannot narrow down"),

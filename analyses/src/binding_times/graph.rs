@@ -101,6 +101,8 @@ pub const CHOICE: Roles = Roles(8);
 pub const EXIT: Roles = Roles(16);
 /// As [`EXIT`], and it leaves the loop at once.
 pub const BOUND: Roles = Roles(32);
+/// The value might be used, if static data overlaps. That bears on times, and not on keys.
+pub const OVERLAP: Roles = Roles(64);
 
 impl std::ops::BitOr for Roles {
     type Output = Roles;

@@ -9,7 +9,7 @@ use ascent::ascent_run;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use pefacts_facts::KeyReason;
 
-use super::graph::{ADDRESS, BOUND, CHOICE, DOUBT, EXIT, Graph, Kind, Loop, Node, Roles, Storage, VALUE};
+use super::graph::{ADDRESS, BOUND, CHOICE, DOUBT, EXIT, Graph, Kind, Loop, Node, OVERLAP, Roles, Storage, VALUE};
 use super::members;
 use super::prospects::Prospects;
 
@@ -120,7 +120,8 @@ pub fn keys(graph: &Graph, prospects: &Prospects, forced: &[Node]) -> Keys {
         *count <= allowance
     };
     let uses_in_loop = |node, header| {
-        let uses = graph.uses(node).filter(|&(user, _)| hopeful.contains(user) && !is_dynamic_bit(user));
+        let uses =
+            graph.uses(node).filter(|&(user, role)| role != OVERLAP && hopeful.contains(user) && !is_dynamic_bit(user));
         uses.filter(move |&(user, _)| graph.is_in_loop_of(user, header))
     };
     let is_header_of = |node, nest| graph.kind(node) == Kind::Header && graph.nest(node) == nest;

@@ -4,7 +4,7 @@ use ascent::ascent_run;
 use cranelift_entity::EntitySet;
 
 use super::explain::Cause;
-use super::graph::{ADDRESS, BOUND, CHOICE, DOUBT, EXIT, Graph, Kind, Loop, Node, Roles, VALUE};
+use super::graph::{ADDRESS, BOUND, CHOICE, DOUBT, EXIT, Graph, Kind, Loop, Node, OVERLAP, Roles, VALUE};
 use super::keys::Keys;
 use super::prospects::Prospects;
 use super::set_of;
@@ -29,7 +29,7 @@ pub struct Times {
 pub fn times(graph: &Graph, prospects: &Prospects, keys: &Keys, outlook: Outlook) -> Times {
     let is_selector = |node| keys.selectors.contains(node);
     let flows = |from, to, role: Roles| match outlook {
-        Outlook::Certain => role.meets(VALUE | ADDRESS | DOUBT),
+        Outlook::Certain => role.meets(VALUE | ADDRESS | DOUBT | OVERLAP),
         Outlook::Likely => role.meets(VALUE | ADDRESS) && (!is_selector(to) || prospects.hopeful.contains(from)),
     };
     let is_kept_apart = |merge| match graph.kind(merge) {
@@ -80,7 +80,8 @@ pub fn times(graph: &Graph, prospects: &Prospects, keys: &Keys, outlook: Outlook
         split(merge, (graph.depth(merge).min(graph.depth(*decision)), *decision)) <--
             dynamic(decision), for merge in graph.users(*decision, CHOICE), if is_kept_apart(merge);
         split(user, (graph.depth(user).min(*depth), *decision)) <--
-            split(node, ?(depth, decision)), for (user, _) in graph.uses(*node), if !is_settled(user);
+            split(node, ?(depth, decision)), for (user, role) in graph.uses(*node), if !is_settled(user),
+            if role != OVERLAP || outlook == Outlook::Certain;
 
         // BT5, `while (dynamic)`. A test on a key that was chosen inside the loop is no better.
         cause(exit, decision, Cause::Exit) <-- dynamic(decision), for exit in graph.users(*decision, EXIT | BOUND);

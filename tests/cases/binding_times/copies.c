@@ -1,14 +1,13 @@
-// options: --entry copy --static s --static name --static state
+// options: --entry copy --static s --static name
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 
 struct span { int start, end; };
-struct state { int width; int calls; };
 
 static int first(const char *text) { return text[0] + 1; } // varies: text[0] + 1
 
-int copy(int s, const char *name, struct state *state, int d)
+int copy(int s, const char *name, int d)
 {
     struct span one = { s, d }, other, list[3] = { { 0 } };
     char buffer[8];
@@ -28,7 +27,5 @@ int copy(int s, const char *name, struct state *state, int d)
     sum += first(name) + first(buffer);
     scanf("%d", &read);
     sum += read + 1; // dynamic: read + 1
-
-    sum += state->calls++; // dynamic: state->calls++
-    return sum + (state->width + 1); // static: state->width + 1
+    return sum;
 }

@@ -7,7 +7,7 @@ int run(struct machine *m, int value)
     for (;;) {
         switch (m->code[m->pc++]) { // static: m->code[m->pc++]
         case 0:
-            return value;
+            return value + m->code[0]; // static: m->code[0]
         case 1:
             value -= m->code[m->pc++];
             break;

@@ -2,9 +2,10 @@
 #include <stdio.h>
 
 struct config { int scanned, counted, assembled, kept; };
+struct name { char text[8]; };
 struct options { int level; } defaults;
 
-int f(struct config *config, const struct options *options, const char *name, const char *text, int d)
+int f(struct config *config, const struct options *options, const struct name *name, const char *text, int d)
 {
     int sum = 0;
 
@@ -16,6 +17,6 @@ int f(struct config *config, const struct options *options, const char *name, co
     sum += config->assembled + 1; // dynamic: config->assembled + 1
     sscanf(text, "%d", &defaults.level);
     sum += options->level + 1; // dynamic: options->level + 1
-    printf("%s", name);
-    return sum + (config->kept + name[0]); // static: config->kept + name[0]
+    printf("%s", name->text);
+    return sum + (config->kept + name->text[0]); // static: config->kept + name->text[0]
 }

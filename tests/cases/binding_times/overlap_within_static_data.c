@@ -1,17 +1,16 @@
 // options: --entry put --static writer
-struct writer { int width, count, *counter; char text[8], title[8], *cursor; };
+struct circle { float radius; short x; };
+struct box { short width, height, depth; };
+struct writer { int count, *counter; const char *title; long limit; union { struct circle circle; struct box box; }; };
 
-struct writer standard = { .counter = &standard.count };
-
-void reset(struct writer *writer) { writer->cursor = writer->text; }
-
-int put(const struct writer *writer, int d)
+int put(struct writer *writer, int d)
 {
-    int sum = writer->width + 1; // static: writer->width + 1
+    int sum = writer->limit + 1; // static: writer->limit + 1
 
     *writer->counter = d;
-    *writer->cursor = d;
+    writer->circle.radius = d;
     sum += writer->count + 1; // dynamic: writer->count + 1
-    sum += writer->text[0] + 1; // dynamic: writer->text[0] + 1
-    return sum + (writer->title[0] + 1); // static: writer->title[0] + 1
+    sum += writer->box.height + 1; // dynamic: writer->box.height + 1
+    sum += writer->box.depth + 1; // static: writer->box.depth + 1
+    return sum + (writer->title[0] + 1); // dynamic: writer->title[0] + 1
 }

@@ -5,14 +5,14 @@ use pefacts_facts::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::overlaps::{StaticAccess, Views};
 use super::regions::{Finding, Findings, MixedRead, Region};
 use super::versions::{Cell, CellData};
+use super::views::Access;
 use super::{Builder, Point, STATIC_DATA};
 use crate::binding_times::Subject;
 use crate::binding_times::explain::Cause;
 use crate::binding_times::graph::*;
-use crate::binding_times::pointers::{Base, Part, Pointer, is_static_member, part};
+use crate::binding_times::pointers::{Base, Part, Pointer, part};
 use crate::binding_times::program::{Program, Summary};
 
 /// Memory whose contents are followed.
@@ -33,7 +33,7 @@ pub(super) struct Bytes {
 }
 
 impl Bytes {
-    const ALL: Bytes = Bytes { place: Place::START, size: Place::ENDLESS as u64 };
+    pub const ALL: Bytes = Bytes { place: Place::START, size: Place::ENDLESS as u64 };
 
     pub fn overlaps(self, other: Bytes) -> bool {
         self.place.overlaps(self.size, other.place, other.size)
@@ -67,7 +67,7 @@ impl Extent {
     }
 
     /// `range` is `place` with the whole of the array that it is in, which an access of unknown size stays within.
-    fn at(self, place: Place, range: Place) -> Bytes {
+    pub fn at(self, place: Place, range: Place) -> Bytes {
         let Some(size) = self.size else {
             return Bytes { place: range, size: if range.stride == 0 { Bytes::ALL.size } else { range.stride.into() } };
         };
@@ -115,15 +115,15 @@ pub(super) struct Clobber {
 
 /// Where an address may lead.
 #[derive(Default)]
-struct Targets {
+pub(super) struct Targets {
     objects: SmallVec<[(Object, Bytes); 1]>,
-    static_data: SmallVec<[ObjectId; 2]>,
+    pub static_data: SmallVec<[ObjectId; 2]>,
     /// The globals among them that are not read-only, whether they are followed or not.
-    globals: SmallVec<[(ObjectId, Bytes); 1]>,
-    is_static: bool,
+    pub globals: SmallVec<[(ObjectId, Bytes); 1]>,
+    pub is_static: bool,
     is_constant: bool,
     /// Why it may lead to other memory too.
-    elsewhere: Option<Cause>,
+    pub elsewhere: Option<Cause>,
     /// Whether it may lead to an earlier activation's local.
     is_ambiguous: bool,
 }
@@ -195,12 +195,7 @@ impl Builder<'_> {
         let pointer = self.contexts[context].pointers[address];
         let (mut targets, part) = (self.targets(context, address, extent), self.part(pointer, extent));
         self.model.memory.written_parts.extend(part);
-        for view in self.views(address, pointer, part, &targets) {
-            if !self.overlaps.is_written(&view) {
-                let source = self.add_part(Kind::Source(Cause::Overlap), context, instruction);
-                self.overlaps.add_write(view, source);
-            }
-        }
+        self.note_written_views(Access { context, instruction, address, extent }, &targets);
         for &object in &targets.static_data {
             self.model.memory.static_writes.entry(object).or_default().insert(part);
         }
@@ -293,11 +288,11 @@ impl Builder<'_> {
         let pointer = self.contexts[context].pointers[address];
         let (mut targets, part) = (self.targets(context, address, extent), self.part(pointer, extent));
         let is_written = |memory: &Memory| part.is_some_and(|part| memory.written_parts.contains(&part));
-        let bytes = extent.at(pointer.place(), pointer.range);
-        if matches!(pointer.base, Base::Way(..))
-            && is_static_member(self.program, pointer.base, bytes.place, bytes.size)
-            && !is_written(&self.model.memory)
-        {
+        let access = Access { context, instruction, address, extent };
+        if self.is_member_on_way(access) && !is_written(&self.model.memory) {
+            for (written, _) in self.overwriters(read, &targets, tasks) {
+                self.add_edge(written, load, OVERLAP);
+            }
             return self.add_edge(Node::new(STATIC_DATA), load, VALUE);
         }
         let address_node = self.operand(context, instruction, operand);
@@ -328,10 +323,8 @@ impl Builder<'_> {
         findings.extend(elsewhere.map(|cause| Finding::Unfollowed(source(cause))));
         findings.extend(is_overwritten.then(|| Finding::Doubt(source(Cause::Written), Region::Static)));
         findings.extend(targets.is_ambiguous.then(|| Finding::Doubt(source(Cause::Reentered), Region::Variable)));
-        for view in self.views(address, pointer, part, &targets) {
-            let region = view.region();
-            findings.extend(self.overlaps.overwriter(view).map(|source| Finding::Doubt(source, region)));
-        }
+        let overwriters = self.overwriters(read, &targets, tasks);
+        findings.extend(overwriters.into_iter().map(|(written, region)| Finding::Overlap(written, region)));
 
         if let Kind::Load(_) = self.model.graph.kind(load) {
             self.model.graph.nodes[load].kind = Kind::Load(self.storage(pointer, &targets));
@@ -341,18 +334,6 @@ impl Builder<'_> {
         } else {
             self.connect_findings(read, &findings);
         }
-    }
-
-    fn views(&self, address: ValueId, pointer: Pointer, part: Option<Part>, targets: &Targets) -> Views {
-        let facts = self.program.facts;
-        let access = targets.is_static.then(|| StaticAccess {
-            objects: &targets.static_data,
-            targets: self.program.targets_of(address),
-            field: if let Some(Part::Field(field)) = part { Some(field) } else { None },
-            ty: facts.type_of(address).inner.filter(|&ty| facts[ty].kind != TypeKind::Void),
-            is_indexed: pointer.is_indexed || pointer.offset.is_none(),
-        });
-        self.overlaps.views(&targets.globals, access)
     }
 
     fn storage(&self, pointer: Pointer, targets: &Targets) -> Storage {
@@ -379,7 +360,7 @@ impl Builder<'_> {
     }
 
     /// None if the access may take in fields that go by other names.
-    fn part(&self, pointer: Pointer, extent: Extent) -> Option<Part> {
+    pub(super) fn part(&self, pointer: Pointer, extent: Extent) -> Option<Part> {
         let facts = self.program.facts;
         let holds_records = |field: FieldId| {
             let mut types = std::iter::successors(Some(facts[field].ty), |&ty| facts[ty].inner);

@@ -3,11 +3,14 @@
 mod accesses;
 mod by_value;
 mod calls;
+mod footprints;
 mod liveness;
 mod merges;
 mod overlaps;
 mod regions;
+mod strays;
 mod versions;
+mod views;
 
 use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
 use pefacts_facts::*;
@@ -18,6 +21,7 @@ pub use self::accesses::{Memory, Object};
 use self::merges::Merges;
 use self::overlaps::Overlaps;
 use self::regions::MixedRead;
+use self::strays::{Strays, strays};
 use super::contexts::Contexts;
 use super::explain::Cause;
 use super::graph::*;
@@ -84,6 +88,7 @@ struct Builder<'a> {
     merges: Merges,
     mixed_reads: Vec<MixedRead>,
     overlaps: Overlaps<'a>,
+    strays: Strays,
 }
 
 /// Nodes that are the same in every context.
@@ -100,6 +105,7 @@ pub fn model(program: &Program, contexts: &Contexts) -> Model {
         merges: Merges::default(),
         mixed_reads: Vec::new(),
         overlaps: Overlaps::new(program),
+        strays: strays(program, contexts),
     };
     for kind in [Kind::StaticInput, Kind::Constant, Kind::Undefined] {
         builder.add_node(kind, ContextId::ENTRY, Site::Nowhere, Loop::ROOT);

@@ -1,11 +1,9 @@
 //! Static data that is also reached under another name: that of a global, or through another static pointer.
 //!
 //! Points-to gives static data objects of its own, although `--static config` may well point to a global. So a read
-//! and a write under different names are taken to meet wherever their types allow it. The exception is an array that
-//! the entry walks, which meets only what the program is seen to put there: else no interpreter with a stack of `int`
-//! would have static code.
-
-use std::ops::Range;
+//! meets each write of static data that C's types allow it to. That a dynamic global writes no static data is the
+//! user's promise, without which no text would be static beside a counter. It is doubted where the program is seen to
+//! break it, and where that costs no table.
 
 use cranelift_entity::EntitySet;
 use pefacts_facts::*;
@@ -13,40 +11,49 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::accesses::Bytes;
+use super::footprints::{Footprint, Footprints};
 use super::regions::Region;
 use crate::binding_times::graph::Node;
+use crate::binding_times::pointers::{Base, Part, is_static_member};
 use crate::binding_times::program::Program;
 use crate::binding_times::set_of;
 use crate::sets::Interner;
 
 /// A larger set shows only that points-to has lost track.
 const MOST_ORIGINS: usize = 128;
-const WHOLE: Range<u64> = 0..u64::MAX;
+/// A read that may meet more writes than this is dynamic, whatever they write.
+pub(super) const MOST_FOLLOWED: usize = 4;
+
+/// The source that stands for a write, and the cell that it writes.
+pub(super) type Overwriter = (Node, Option<Part>);
 
 /// The name under which memory is reached.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Owner {
-    Global(ObjectId),
+    Global {
+        object: ObjectId,
+        is_static: bool,
+    },
     /// What a static parameter or global reaches, by the first of its objects.
     Holder(ObjectId),
-    /// What a static member reaches. That has no objects of its own, so the address has the program's targets.
+    /// A static member, or what it reaches. That has no objects of its own, so the address has the program's targets.
     Member(Option<TargetSetId>),
 }
 
-/// What an access touches: some bytes of a value of some type.
+/// What an access touches, and under which name.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct View {
     owner: Owner,
-    /// None if it may be any.
-    ty: Option<TypeId>,
-    bytes: Range<u64>,
-    field: Option<FieldId>,
+    /// None if it may be any bytes of any value.
+    footprint: Option<Footprint>,
+    /// The cell that stands for it, through which a read sees the writes of the same cell.
+    cell: Option<Part>,
     is_in_walked_array: bool,
 }
 
 impl View {
     pub fn region(&self) -> Region {
-        if let Owner::Global(_) = self.owner { Region::Variable } else { Region::Static }
+        if let Owner::Global { .. } = self.owner { Region::Variable } else { Region::Static }
     }
 }
 
@@ -56,10 +63,10 @@ pub(super) type Views = SmallVec<[View; 1]>;
 #[derive(Clone, Copy)]
 pub(super) struct StaticAccess<'a> {
     pub objects: &'a [ObjectId],
-    pub targets: Option<TargetSetId>,
-    pub field: Option<FieldId>,
-    /// What its address points to.
-    pub ty: Option<TypeId>,
+    pub part: Option<Part>,
+    /// Whether the part has a cell.
+    pub is_followed: bool,
+    pub address: ValueId,
     pub is_indexed: bool,
 }
 
@@ -67,24 +74,22 @@ pub(super) struct Overlaps<'a> {
     program: &'a Program<'a>,
     holders: FxHashMap<ObjectId, ObjectId>,
     walked: EntitySet<ObjectId>,
-    /// The members into which some pointer in memory points.
-    pointed_fields: EntitySet<FieldId>,
+    footprints: Footprints<'a>,
     written: Interner<View>,
     /// For each of `written`, the source that stands for it.
     sources: Vec<Node>,
-    answers: FxHashMap<View, Option<Node>>,
+    answers: FxHashMap<View, Vec<Overwriter>>,
 }
 
 impl<'a> Overlaps<'a> {
     pub fn new(program: &'a Program<'a>) -> Overlaps<'a> {
         let holder = |object: ObjectId| (program.points_to[object].global, program.points_to[object].site);
         let groups = program.static_objects.chunk_by(|&left, &right| holder(left) == holder(right));
-        let has_data = !program.static_objects.is_empty();
         Overlaps {
             program,
             holders: groups.flat_map(|group| group.iter().map(|&object| (object, group[0]))).collect(),
-            walked: if has_data { walked(program) } else { EntitySet::new() },
-            pointed_fields: if has_data { pointed_fields(program) } else { EntitySet::new() },
+            walked: if program.static_objects.is_empty() { EntitySet::new() } else { walked(program) },
+            footprints: Footprints::new(program.lookup),
             written: Interner::default(),
             sources: Vec::new(),
             answers: FxHashMap::default(),
@@ -96,16 +101,10 @@ impl<'a> Overlaps<'a> {
         if self.holders.is_empty() && self.program.request.static_members.is_empty() {
             return views;
         }
-        views.extend(globals.iter().map(|&(object, bytes)| View {
-            owner: Owner::Global(object),
-            ty: self.program.points_to[object].ty,
-            bytes: bytes.place.first.into()..bytes.end(),
-            field: None,
-            is_in_walked_array: false,
-        }));
+        views.extend(globals.iter().map(|&(object, bytes)| self.global_view(object, bytes, false)));
         match access {
             Some(access) if access.objects.is_empty() => {
-                views.push(self.static_view(Owner::Member(access.targets), access))
+                views.push(self.static_view(Owner::Member(self.program.targets_of(access.address)), access))
             }
             Some(access) => {
                 let groups = access.objects.chunk_by(|left, right| self.holders[left] == self.holders[right]);
@@ -118,23 +117,47 @@ impl<'a> Overlaps<'a> {
         views
     }
 
-    fn static_view(&self, owner: Owner, StaticAccess { objects, field, ty, is_indexed, .. }: StaticAccess) -> View {
+    pub fn global_view(&self, object: ObjectId, bytes: Bytes, is_stray: bool) -> View {
+        let (program, row) = (self.program, &self.program.points_to[object]);
+        let is_static = is_stray
+            || row.global.is_some_and(|global| program.request.root.static_globals.contains(&global))
+            || is_static_member(program, Base::Object(object), bytes.place, bytes.size);
+        let footprint = row.ty.map(|ty| Footprint { ty, bytes: bytes.place.first.into()..bytes.end() });
+        View { owner: Owner::Global { object, is_static }, footprint, cell: None, is_in_walked_array: false }
+    }
+
+    fn static_view(&self, owner: Owner, access: StaticAccess) -> View {
         let (facts, points_to) = (self.program.facts, self.program.points_to);
-        let (ty, bytes) = match (field.map(|field| &facts[field]), objects) {
-            (Some(field), _) if facts[field.record].kind == TypeKind::Union => (Some(field.record), WHOLE),
-            (Some(field), _) => (Some(field.record), span(field)),
-            (None, &[only]) => (points_to[only].ty.or(ty), WHOLE),
-            (None, _) => (ty, WHOLE),
+        let field = if let Some(Part::Field(field)) = access.part { Some(field) } else { None };
+        let footprint = match field {
+            Some(field) => Some(Footprint::of_field(facts, field)),
+            None => self.accessed_type(access).map(Footprint::whole),
         };
-        let holds_it = |object: ObjectId| match (points_to[object].ty, ty) {
-            (Some(outer), Some(inner)) => self.holds((outer, WHOLE), (inner, &WHOLE)),
-            _ => true,
+        let holds_it = |object: ObjectId| {
+            let both = points_to[object].ty.map(Footprint::whole).zip(footprint.as_ref());
+            both.is_none_or(|(outer, inner)| self.footprints.holds(&outer, inner))
         };
-        let is_text = field.is_none() && ty.is_some_and(|ty| facts[ty].size == Some(1));
-        let is_in_walked_array = is_text
-            || matches!(owner, Owner::Member(_)) && (is_indexed || field.is_none())
-            || objects.iter().any(|&object| self.walked.contains(object) && holds_it(object));
-        View { owner, ty, bytes, field, is_in_walked_array }
+        let is_in_walked_array = matches!(owner, Owner::Member(_)) && (access.is_indexed || field.is_none())
+            || access.objects.iter().any(|&object| self.walked.contains(object) && holds_it(object));
+        View { owner, footprint, cell: access.part.filter(|_| access.is_followed), is_in_walked_array }
+    }
+
+    /// None for characters, since any value can be read and written as those.
+    fn accessed_type(&self, StaticAccess { objects, address, .. }: StaticAccess) -> Option<TypeId> {
+        let Program { facts, lookup, points_to, .. } = *self.program;
+        let uncast = |&value: &ValueId| (facts[value].op == Op::Convert).then(|| lookup.operand(value, 0));
+        let pointees = std::iter::successors(Some(address), uncast).filter_map(|value| facts.type_of(value).inner);
+        let mut types = pointees.filter(|&ty| facts[ty].kind != TypeKind::Void);
+        let is_text = |ty: TypeId| facts[ty].size == Some(1) && facts[ty].kind != TypeKind::Bool;
+        // `*(const int *)(code + pc)` reads the text.
+        let is_in_text = objects.iter().any(|&object| points_to[object].ty.is_some_and(is_text));
+        types.next().filter(|&ty| self.knows_layout() || !is_text(ty) && !is_in_text)
+    }
+
+    /// Whether the static data is the arguments of `main`, which no code of the program's has made.
+    fn knows_layout(&self) -> bool {
+        let request = self.program.request;
+        self.program.starts_program && request.root.static_globals.is_empty() && request.static_members.is_empty()
     }
 
     pub fn is_written(&self, view: &View) -> bool {
@@ -146,51 +169,46 @@ impl<'a> Overlaps<'a> {
         self.sources.push(source);
     }
 
-    /// The source of a write that may change, under another name, what is read. All writes must have been added.
-    pub fn overwriter(&mut self, read: View) -> Option<Node> {
-        if let Some(&answer) = self.answers.get(&read) {
-            return answer;
+    /// The writes that may change, under another name, what is read; not all, if there are more than
+    /// [`MOST_FOLLOWED`]. All writes must have been added.
+    pub fn overwriters(&mut self, read: &View) -> Vec<Overwriter> {
+        if let Some(answer) = self.answers.get(read) {
+            return answer.clone();
         }
-        let answer = self.written.iter().position(|write| self.may_meet(&read, write)).map(|index| self.sources[index]);
-        self.answers.insert(read, answer);
+        let writes = self.written.iter().zip(&self.sources).filter(|(write, _)| self.may_meet(read, write));
+        let answer: Vec<_> = writes.map(|(write, &source)| (source, write.cell)).take(MOST_FOLLOWED + 1).collect();
+        self.answers.insert(read.clone(), answer.clone());
         answer
     }
 
-    fn may_meet(&self, one: &View, other: &View) -> bool {
-        let is_global = |view: &View| matches!(view.owner, Owner::Global(_));
-        if is_global(one) && is_global(other) {
+    fn may_meet(&self, read: &View, write: &View) -> bool {
+        let is_global = |view: &View| matches!(view.owner, Owner::Global { .. });
+        if is_global(read) && is_global(write) || read.cell.is_some() && read.cell == write.cell {
             return false;
         }
-        let may_be_unseen = !one.is_in_walked_array && !other.is_in_walked_array;
-        let types = one.ty.zip(other.ty);
-        let lies_in = |inner: &View, outer: &View| {
-            let types = outer.ty.zip(inner.ty).filter(|_| !is_global(inner));
-            types.is_some_and(|types| self.holds((types.0, outer.bytes.clone()), (types.1, &inner.bytes)))
-        };
-        if one.owner == other.owner || matches!((one.owner, other.owner), (Owner::Member(_), Owner::Member(_))) {
-            // Members, and pointers to one type, are followed by name. What is left is `*self->cursor` and `self->text`.
-            let (member, pointee) = if one.field.is_some() { (one, other) } else { (other, one) };
-            return match (member.field, pointee.field) {
-                (Some(field), None) if lies_in(pointee, member) => self.pointed_fields.contains(field),
-                (_, None) => one.ty != other.ty && may_be_unseen && (lies_in(one, other) || lies_in(other, one)),
-                (_, Some(_)) => false,
-            };
-        }
+        let footprints = read.footprint.as_ref().zip(write.footprint.as_ref());
+        let types_allow = footprints.is_none_or(|(of_read, of_write)| match (is_global(read), is_global(write)) {
+            (true, _) => self.footprints.holds(of_read, of_write),
+            (_, true) => self.footprints.holds(of_write, of_read),
+            _ => self.footprints.meet(of_read, of_write),
+        });
         let is_seen = || {
-            let others = self.origins(other.owner);
-            self.origins(one.owner).iter().any(|object| others.contains(object))
+            let others = self.origins(write.owner);
+            self.origins(read.owner).iter().any(|object| others.contains(object))
         };
-        // Nothing of the program's has run yet to make the arguments of `main`.
-        let may_be_unseen = may_be_unseen && !self.program.starts_program;
-        (types.is_none() || lies_in(one, other) || lies_in(other, one))
-            && (may_be_unseen && types.is_some() || is_seen())
+        types_allow
+            && match write.owner {
+                _ if self.knows_layout() => read.owner == write.owner || is_seen(),
+                Owner::Global { is_static: false, .. } => footprints.is_some() && !read.is_in_walked_array || is_seen(),
+                _ => true,
+            }
     }
 
     /// The objects that the program is seen to put under this name.
     fn origins(&self, owner: Owner) -> Vec<ObjectId> {
         let points_to = self.program.points_to;
         let sets: Vec<ObjectSetId> = match owner {
-            Owner::Global(object) => return vec![object],
+            Owner::Global { object, .. } => return vec![object],
             Owner::Holder(data) => {
                 rows_of(&points_to.static_origins, data, |row| row.data).iter().map(|row| row.objects).collect()
             }
@@ -200,30 +218,6 @@ impl<'a> Overlaps<'a> {
         let telling = sets.filter(|set| set.len() <= MOST_ORIGINS && set.clone().all(|it| it != ObjectId::WORLD));
         telling.flatten().collect()
     }
-
-    /// Whether a value of the inner type can lie in one of the outer type, so that their bytes meet.
-    fn holds(&self, (outer, bytes): (TypeId, Range<u64>), inner: (TypeId, &Range<u64>)) -> bool {
-        let facts = self.program.facts;
-        let is_integer = |ty: TypeId| matches!(facts[ty].kind, TypeKind::Signed | TypeKind::Unsigned);
-        if outer == inner.0 || is_integer(outer) && is_integer(inner.0) && facts[outer].size == facts[inner.0].size {
-            return bytes.start < inner.1.end && inner.1.start < bytes.end;
-        }
-        if let Some(element) = facts[outer].inner.filter(|_| facts[outer].kind == TypeKind::Array) {
-            let size = facts[element].size.unwrap_or(1).max(1);
-            let start = bytes.start % size;
-            let end = start.saturating_add(bytes.end - bytes.start);
-            return self.holds((element, if end <= size { start..end } else { WHOLE }), inner);
-        }
-        self.program.lookup.fields.of(outer).iter().any(|field| {
-            let (start, end) = (bytes.start.max(field.offset), bytes.end.min(span(field).end));
-            start < end && self.holds((field.ty, start - field.offset..end - field.offset), inner)
-        })
-    }
-}
-
-/// A flexible array has no end.
-fn span(field: &FieldRow) -> Range<u64> {
-    field.offset..if field.size == 0 { u64::MAX } else { field.offset + field.size }
 }
 
 /// The static data that is indexed by a variable, or through which a pointer steps: `code[pc]`, `*next++`.
@@ -241,36 +235,4 @@ fn walked(program: &Program) -> EntitySet<ObjectId> {
         let objects = program.summary(set).static_data.iter().copied();
         objects.filter(move |&object| program.points_to[object].ty.is_none_or(|ty| Some(ty) == element))
     }))
-}
-
-fn pointed_fields(program: &Program) -> EntitySet<FieldId> {
-    let (facts, lookup) = (program.facts, program.lookup);
-    let stores = facts.accesses.iter().filter(|row| facts[row.value].op == Op::Store);
-    let stored = stores.filter_map(|row| {
-        let mut pointer = lookup.operand(row.value, 1);
-        while matches!(facts[pointer].op, Op::Element | Op::Offset | Op::Convert | Op::Move) {
-            pointer = lookup.operand(pointer, 0);
-        }
-        lookup.members.get(pointer).filter(|_| facts[pointer].op == Op::Member).map(|row| row.field)
-    });
-    let initial = facts.initial_addresses.iter().filter_map(|row| {
-        let pointee = facts[innermost(program, facts[row.global].ty, row.offset).0].inner?;
-        let (ty, field) = innermost(program, facts[row.target_global?].ty, row.addend.try_into().ok()?);
-        field.filter(|_| ty == pointee)
-    });
-    set_of(stored.chain(initial))
-}
-
-/// The scalar at an offset in a value of some type, and the member that it is or that it is an element of.
-fn innermost(program: &Program, mut ty: TypeId, mut offset: u64) -> (TypeId, Option<FieldId>) {
-    let (facts, mut member) = (program.facts, None);
-    loop {
-        if let Some(element) = facts[ty].inner.filter(|_| facts[ty].kind == TypeKind::Array) {
-            (ty, offset) = (element, offset % facts[element].size.unwrap_or(1).max(1));
-        } else if let Some(field) = program.lookup.fields.of(ty).iter().find(|field| span(field).contains(&offset)) {
-            (ty, offset, member) = (field.ty, offset - field.offset, Some(field.id));
-        } else {
-            return (ty, member);
-        }
-    }
 }

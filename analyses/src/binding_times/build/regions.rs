@@ -32,6 +32,8 @@ pub(super) enum Finding {
     Unfollowed(Node),
     /// The source that stands for writes that may have been missed.
     Doubt(Node, Region),
+    /// What may have been written there under another name.
+    Overlap(Node, Region),
 }
 
 pub(super) type Findings = SmallVec<[Finding; 2]>;
@@ -50,7 +52,9 @@ impl Finding {
             Finding::Static => (Node::new(STATIC_DATA), Some(Region::Static)),
             Finding::Constant => (Node::new(CONSTANT_DATA), None),
             Finding::Unfollowed(node) => (node, Some(Region::Variable)),
-            Finding::Version(node, region) | Finding::Doubt(node, region) => (node, Some(region)),
+            Finding::Version(node, region) | Finding::Doubt(node, region) | Finding::Overlap(node, region) => {
+                (node, Some(region))
+            }
         }
     }
 }
@@ -65,6 +69,7 @@ impl Builder<'_> {
         for &finding in findings {
             match finding {
                 Finding::Doubt(source, _) => self.add_edge(source, load, DOUBT),
+                Finding::Overlap(written, _) => self.add_edge(written, load, OVERLAP),
                 Finding::Unfollowed(source) if is_table => self.add_edge(source, load, DOUBT),
                 _ => contents.push(finding.node().0),
             }
@@ -97,7 +102,7 @@ impl Builder<'_> {
             }
             // `strchr` gives back the address at which it reads.
             (_, Site::Instruction(value)) if facts[value].op == Op::Call => role.meets(VALUE | DOUBT | ADDRESS),
-            _ => role.meets(VALUE | DOUBT),
+            _ => role.meets(VALUE | DOUBT | OVERLAP),
         };
         let result = ascent_run! {
             relation holds(Node, Region);
