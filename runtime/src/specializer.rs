@@ -80,11 +80,18 @@ impl Specializer {
         let (made, premises) = made.unwrap_or_else(|why| (Err(why), Premises::default()));
         let (code, why) = match made {
             Ok((code, notes)) => (code, notes.map(|notes| format!("partly generic: {notes}"))),
-            Err(why) => {
-                (self.jit().generate(&generic::residual(&self.image, &values))?, Some(format!("generic: {why}")))
-            }
+            Err(why) => (self.generic(&values)?, Some(format!("generic: {why}"))),
         };
         Ok(self.versions.acquire(Arc::new(Version { code, why: why.as_deref().map(c_string), premises }), key))
+    }
+
+    fn generic(&self, values: &[&[u8]]) -> Result<Code> {
+        let residual = generic::residual(&self.image, values);
+        let original = self.symbols.bind(&self.image.program, &residual)?.into_values().next();
+        match original.and_then(|original| generic::jump(&self.image, values, original)) {
+            Some(text) => Code::load(&text, ()),
+            None => self.jit().generate(&residual),
+        }
     }
 
     pub fn snapshot(&self, logs_reads: bool) -> Rc<Snapshot> {
@@ -99,6 +106,11 @@ impl Specializer {
     /// The code, and what the evaluator noted about its budgets.
     fn generate(&self, memory: &Rc<Snapshot>, arguments: &[u64]) -> Result<(Code, Option<String>)> {
         let residual = self.residual(memory, arguments, false)?;
+        if let Some(name) = generic::caller_inspector(&self.image.program, &residual) {
+            return Err(format!(
+                "`{name}` asks for the address or the frame of a caller, which a version would change"
+            ));
+        }
         let code = match &self.image.backend {
             BackendChoice::Jit => self.jit().generate(&residual)?,
             BackendChoice::Cc { compiler, flags } => {
