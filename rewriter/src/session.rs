@@ -61,6 +61,7 @@ pub fn rewrite(request: &Request) -> Result<Outcome, Failure> {
         knowledge: None,
         last_rules: BTreeSet::new(),
         is_first_reading: true,
+        declared_types: BTreeSet::new(),
         skipped: BTreeMap::new(),
         outcome: Outcome { warnings: vec![(left_out, SourceMap::new())], ..Outcome::default() },
     };
@@ -68,7 +69,10 @@ pub fn rewrite(request: &Request) -> Result<Outcome, Failure> {
     for group in 0..request.task.groups() {
         session.settle(group)?;
     }
-    let Session { documents, skipped, mut outcome, .. } = session;
+    let Session { documents, skipped, declared_types, mut outcome, .. } = session;
+    if let Task::Rules(rules) = request.task {
+        outcome.warnings.push(rules.unknown_types(&declared_types));
+    }
     outcome.changes = documents.into_changes();
     outcome.skipped = skipped.into_values().collect();
     Ok(outcome)
@@ -122,6 +126,8 @@ struct Session<'a> {
     /// Those that made the last edits.
     last_rules: BTreeSet<usize>,
     is_first_reading: bool,
+    /// In any reading so far. Empty unless a rule names a type.
+    declared_types: BTreeSet<String>,
     /// By where the match starts and ends, so that each is listed once, and not at all if a later round applies it.
     skipped: BTreeMap<(Place, Place, usize), Event>,
     outcome: Outcome,
@@ -177,11 +183,13 @@ impl Session<'_> {
             let survey = Survey::new(&unit, task.propose(&unit, active));
             let typed = &reading.unit;
             let warnings = (!typed.warnings.is_empty()).then(|| (typed.warnings.clone(), typed.sources.clone()));
-            (survey, warnings, unit.lacks_knowledge.get())
+            let types = if let Task::Rules(rules) = task { rules.declared_types(&unit) } else { Vec::new() };
+            (survey, warnings, unit.lacks_knowledge.get(), types)
         };
         let results = self.draft.read(units, survey).map_err(|failure| self.blame(failure))?;
         let mut uninformed = Vec::new();
-        for (&unit, (survey, warnings, lacks_knowledge)) in units.iter().zip(results) {
+        for (&unit, (survey, warnings, lacks_knowledge, types)) in units.iter().zip(results) {
+            self.declared_types.extend(types);
             self.surveys[unit] = survey;
             uninformed.extend(lacks_knowledge.then_some(unit));
             if let Some((warnings, sources)) = warnings.filter(|_| self.is_first_reading) {

@@ -138,6 +138,28 @@ fn a_faulty_rule_is_refused_with_its_line() {
 }
 
 #[test]
+fn a_type_that_no_input_declares_is_named_once() {
+    let source = "#include <stdbool.h>\n#include <stdio.h>\nstruct node; enum unused { A };
+        long f(size_t n, unsigned long u, bool b, int i) { typedef int local; return n + u + b + i; }\n";
+    let run = |types: &[&str]| {
+        let rule = |(ty, index)| format!("rule r{index}\n find $x:id\n where type($x, {ty})\n");
+        let outcome = project(source, &String::from_iter(types.iter().zip(0..).map(rule))).pefacts(&IN_PLACE);
+        assert_eq!(outcome.status, Some(0), "{}", outcome.stderr);
+        outcome
+    };
+    let faulty = run(&["size_tt", "const size_tt *", "struct nod *", "unsigned lnog", "n"]).stderr;
+    assert_eq!(faulty.matches("no input declares the type").count(), 4, "{faulty}");
+    for part in ["rules:3:17", "`size_tt`", "`size_t`", "`struct nod`", "`struct node`", "`lnog`", "`long`"] {
+        assert!(faulty.contains(part), "{part} is not in {faulty}");
+    }
+    let unused = run(&["fpos_t", "struct node *", "enum unused", "local", "int (*)(FILE *)", "char [3]"]).stderr;
+    assert!(!unused.contains("warning"), "{unused}");
+    for (ty, found) in [("int long unsigned", "r0: u"), ("bool", "r0: b"), ("signed", "r0: i")] {
+        assert!(run(&[ty]).stdout.contains(found), "{ty}");
+    }
+}
+
+#[test]
 fn damaged_rules_never_crash() {
     let rules = ["statements", "conditions", "macros"].map(|name| case(&format!("{name}.rules"))).concat();
     let (rules, mut random) = (rules.split("\n\n").collect::<Vec<_>>(), Rng::with_seed(1));

@@ -7,6 +7,7 @@ use pefacts_ir::{TypeId, TypeKind, Types};
 use super::Fault;
 use super::matcher::{Capture, Matcher, capture};
 use super::pattern::{Pattern, Sort, Token, Variable, Variables, is_variable, lex};
+use super::type_name::TypeName;
 use crate::code::Code;
 use crate::syntax::{Form, Level, NodeId};
 use crate::text::{self, Bytes};
@@ -23,7 +24,7 @@ enum Test {
     Property(Property, Variable),
     Relation(Relation, Variable, Variable),
     Pure(Variable),
-    Type(Variable, Vec<Vec<u8>>),
+    Type(Variable, TypeName),
     Contains(Variable, Pattern),
     Named(Variable, glob::Pattern),
     InFunction(glob::Pattern),
@@ -81,6 +82,10 @@ const RELATIONS: &[(&str, Relation, bool)] = &[
 const OTHERS: [&str; 5] = ["pure", "type", "contains", "named", "in_function"];
 
 impl Condition {
+    pub fn type_name(&self) -> Option<&TypeName> {
+        if let Test::Type(_, name) = &self.test { Some(name) } else { None }
+    }
+
     pub fn holds(&self, matcher: &mut Matcher) -> bool {
         let code = matcher.code;
         let bound = |variable: Variable| capture(&matcher.steps, variable);
@@ -91,8 +96,8 @@ impl Condition {
                 bound(*first).zip(bound(*second)).is_some_and(|(first, second)| relation(code, first, second))
             }
             Test::Pure(variable) => bound(*variable).is_some_and(|capture| capture.is_pure(code)),
-            Test::Type(variable, words) => {
-                node(*variable).is_some_and(|node| has_type(code, node, |types, ty| is_named(types, ty, words)))
+            Test::Type(variable, name) => {
+                node(*variable).is_some_and(|node| has_type(code, node, |types, ty| name.names(types, ty)))
             }
             Test::Contains(variable, pattern) => bound(*variable)
                 .map(|capture| capture.nodes.clone())
@@ -121,27 +126,6 @@ impl Condition {
             }
         };
         is_met != self.is_negated
-    }
-}
-
-/// The words of a type's name, without qualifiers, in one spelling.
-fn type_words(name: &[u8]) -> Vec<Vec<u8>> {
-    let has = |kinds: &[Kind]| text::spellings(name).any(|word| kinds.contains(&Kind::of_word(word)));
-    let implies_int = has(&[Kind::Unsigned, Kind::Long, Kind::Short]);
-    let counts = |word: &&[u8]| match Kind::of_word(word) {
-        Kind::Const | Kind::Volatile | Kind::Restrict => false,
-        Kind::Int => !implies_int,
-        _ => true,
-    };
-    text::spellings(name).filter(counts).map(<[u8]>::to_vec).collect()
-}
-
-/// Whether the words name the type, by any of its typedef names.
-fn is_named(types: &Types, ty: TypeId, words: &[Vec<u8>]) -> bool {
-    match words {
-        [pointee @ .., star] if star == b"*" => types.pointee(ty).is_some_and(|ty| is_named(types, ty, pointee)),
-        _ => std::iter::successors(Some(ty), |&ty| types.spelling(ty).sugared())
-            .any(|layer| type_words(types.display(layer).as_bytes()) == words),
     }
 }
 
@@ -238,7 +222,7 @@ fn named_test(text: &[u8], name: Bytes, arguments: &[Bytes], variables: &mut Var
         ("type", ..) if text[last.clone()].contains(&b'$') => {
             return Err(Fault::new(last, "`type` takes the name of a type").help("`same_type` compares two variables"));
         }
-        ("type", ..) => Test::Type(variable(0, false)?, type_words(&text[last])),
+        ("type", ..) => Test::Type(variable(0, false)?, TypeName::parse(text, last)?),
         _ => {
             let (outer, first_local) = (variable(0, true)?, variables.len());
             let tokens: Vec<Token> = lex(text, last, variables, true)?;

@@ -1,7 +1,7 @@
 //! Reading a rule file: its lines to clauses, and those to rules.
 
 use pefacts_frontend::{Kind, Scanner};
-use pefacts_ir::{Diagnostic, Failure, Position, SourceFile, SourceMap, Span};
+use pefacts_ir::{Diagnostic, Failure, FileId, Position, SourceFile, SourceMap, Span};
 
 use super::pattern::{Pattern, Sort, Variables, lex};
 use super::{Fault, Rule, Rules, conditions};
@@ -22,19 +22,27 @@ impl Rules {
         if contents.contains(&0) {
             return Err(Diagnostic::error(format!("`{path}` is not a text file in UTF-8")).into());
         }
-        let rules = rules(&without_comments(contents)).map_err(|Fault { bytes, diagnostic }| {
-            let position = |offset: usize| Position {
-                line: memchr::memchr_iter(b'\n', &contents[..offset]).count() as u32 + 1,
-                column: (offset - text::line_start(contents, offset)) as u32 + 1,
-            };
-            let mut sources = SourceMap::new();
-            let file = sources.push(SourceFile { path: path.into(), is_system_header: false, text: contents.into() });
-            diagnostic.at(Span { file, start: position(bytes.start), end: position(bytes.end) }).into_failure(sources)
-        })?;
+        let mut sources = SourceMap::new();
+        sources.push(SourceFile { path: path.into(), is_system_header: false, text: contents.into() });
+        let rules = rules(&without_comments(contents));
+        let rules = rules.map_err(|fault| fault.located(&sources).into_failure(sources.clone()))?;
         if rules.is_empty() {
             return Err(Diagnostic::error(format!("`{path}` has no rule")).help("each starts with `rule NAME`").into());
         }
-        Ok(Rules(rules))
+        Ok(Rules { all: rules, sources })
+    }
+}
+
+impl Fault {
+    /// `sources` holds the rule file alone.
+    pub(super) fn located(self, sources: &SourceMap) -> Diagnostic {
+        let file = FileId::from_u32(0);
+        let contents = &sources[file].text;
+        let position = |offset: usize| Position {
+            line: memchr::memchr_iter(b'\n', &contents[..offset]).count() as u32 + 1,
+            column: (offset - text::line_start(contents, offset)) as u32 + 1,
+        };
+        self.diagnostic.at(Span { file, start: position(self.bytes.start), end: position(self.bytes.end) })
     }
 }
 

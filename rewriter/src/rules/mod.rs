@@ -8,17 +8,28 @@ mod matcher;
 mod pattern;
 mod splice;
 mod surroundings;
+mod type_name;
 mod typing;
+
+use std::collections::BTreeSet;
+
+use pefacts_ir::{Diagnostic, Severity, SourceMap};
 
 use self::conditions::Condition;
 use self::matcher::{Match, Matcher};
 use self::pattern::{Pattern, Variables};
+use self::type_name::TypeName;
 use crate::code::Code;
 use crate::proposal::{Action, Proposal};
 use crate::text::Bytes;
+use crate::unit::Unit;
 
 /// The rules of one file.
-pub struct Rules(Vec<Rule>);
+pub struct Rules {
+    all: Vec<Rule>,
+    /// Holds the file, for messages.
+    sources: SourceMap,
+}
 
 struct Rule {
     name: String,
@@ -37,12 +48,12 @@ struct Rule {
 /// What is wrong with some bytes of a rule file.
 struct Fault {
     bytes: Bytes,
-    diagnostic: Box<pefacts_ir::Diagnostic>,
+    diagnostic: Box<Diagnostic>,
 }
 
 impl Fault {
     fn new(bytes: Bytes, message: impl Into<String>) -> Fault {
-        Fault { bytes, diagnostic: Box::new(pefacts_ir::Diagnostic::error(message)) }
+        Fault { bytes, diagnostic: Box::new(Diagnostic::error(message)) }
     }
 
     fn help(self, help: impl Into<String>) -> Fault {
@@ -56,22 +67,43 @@ impl Fault {
 
 impl Rules {
     pub(crate) fn groups(&self) -> usize {
-        self.0.last().map_or(0, |rule| rule.group + 1)
+        self.all.last().map_or(0, |rule| rule.group + 1)
     }
 
     pub(crate) fn active(&self, group: usize, round: usize) -> Vec<usize> {
         let is_active =
             |rule: &Rule| rule.group == group && (round == 0 || !rule.is_once && rule.replacement.is_some());
-        (0..self.0.len()).filter(|&index| is_active(&self.0[index])).collect()
+        (0..self.all.len()).filter(|&index| is_active(&self.all[index])).collect()
     }
 
     pub(crate) fn name(&self, rule: usize) -> &str {
-        &self.0[rule].name
+        &self.all[rule].name
+    }
+
+    fn type_names(&self) -> impl Iterator<Item = &TypeName> {
+        self.all.iter().flat_map(|rule| &rule.conditions).filter_map(Condition::type_name)
+    }
+
+    /// The names of types that this unit declares, if any rule asks for one.
+    pub(crate) fn declared_types(&self, unit: &Unit) -> Vec<String> {
+        let own = self.type_names().next().map(|_| type_name::declared_types(unit.types));
+        own.into_iter().flatten().chain(self.type_names().flat_map(|name| name.system_names(unit))).collect()
+    }
+
+    /// One warning for each name of a type that is not among the `declared`. It is no error, since one file of rules
+    /// may serve many programs.
+    pub(crate) fn unknown_types(&self, declared: &BTreeSet<String>) -> (Vec<Diagnostic>, SourceMap) {
+        let mut seen = BTreeSet::new();
+        let faults = self.type_names().flat_map(|name| name.unknown_names(declared));
+        let warnings = faults
+            .filter(|fault| seen.insert(fault.diagnostic.message.clone()))
+            .map(|fault| Diagnostic { severity: Severity::Warning, ..fault.located(&self.sources) });
+        (warnings.collect(), self.sources.clone())
     }
 
     pub(crate) fn propose(&self, code: &Code, active: &[usize], proposals: &mut Vec<Proposal>) {
         for &index in active {
-            let rule = &self.0[index];
+            let rule = &self.all[index];
             Matcher::new(code, rule).each_match(|found| {
                 let region = found.region(code);
                 let action = match (&rule.replacement, region) {
