@@ -3,7 +3,7 @@
 //! It has a node for each value in each context, and for each version of each memory cell. So a counter behind a
 //! pointer looks to the rules like one in a local, and a recursion looks like a loop.
 
-use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, entity_impl};
 use pefacts_facts::{BlockId, ContextId, ValueId};
 
 use super::explain::Cause;
@@ -221,6 +221,27 @@ impl Graph {
 
     pub fn inputs(&self, node: Node, roles: Roles) -> impl Iterator<Item = Node> {
         self.inputs.by_role(node, roles)
+    }
+
+    /// Adds to `reached` all that `start` flows into by the edges that `passes` allows, and returns what was new. For
+    /// a relation that holds most nodes, this is many times faster than a recursive rule.
+    pub fn flood(
+        &self,
+        start: Node,
+        reached: &mut EntitySet<Node>,
+        passes: impl Fn(Node, Node, Roles) -> bool,
+    ) -> Vec<Node> {
+        let (mut found, mut next) = (Vec::from_iter(reached.insert(start).then_some(start)), 0);
+        while let Some(&node) = found.get(next) {
+            for (user, role) in self.uses(node) {
+                if !reached.contains(user) && passes(node, user, role) {
+                    reached.insert(user);
+                    found.push(user);
+                }
+            }
+            next += 1;
+        }
+        found
     }
 
     pub fn kind(&self, node: Node) -> Kind {

@@ -49,15 +49,13 @@ pub fn prospects(graph: &Graph) -> Prospects {
     Prospects { from_input: members(result.from_input), tainted, hopeful, promising, lookups }
 }
 
+/// P1, `y = f(dynamic)`.
 fn tainted(graph: &Graph) -> EntitySet<Node> {
-    let result = ascent_run! {
-        relation tainted(Node);
-
-        // P1, `y = f(dynamic)`.
-        tainted(source) <-- for source in graph.with_kind(|kind| matches!(kind, Kind::Source(_)));
-        tainted(user) <-- tainted(node), for user in graph.users(*node, VALUE | ADDRESS);
-    };
-    members(result.tainted)
+    let mut tainted = EntitySet::new();
+    for source in graph.with_kind(|kind| matches!(kind, Kind::Source(_))) {
+        graph.flood(source, &mut tainted, |_, _, role| role.meets(VALUE | ADDRESS));
+    }
+    tainted
 }
 
 /// What no dynamic data reaches is known on each path by itself. The rules find the others.

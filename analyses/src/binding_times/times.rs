@@ -1,6 +1,6 @@
 //! Which nodes are dynamic, given the keys.
 
-use ascent::ascent_run;
+use ascent::{Lattice, ascent_run};
 use cranelift_entity::EntitySet;
 
 use super::explain::Cause;
@@ -24,6 +24,21 @@ pub struct Times {
     /// `(node, culprit, cause)`: why a node is dynamic other than by the data that flows into it. One that is its own
     /// culprit starts a chain.
     pub causes: Vec<(Node, Node, Cause)>,
+}
+
+/// The dynamic decision that chose a key, and how many loops deep. Of equally deep ones the first stands for all, so
+/// that a node is not visited again for each.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Hash)]
+struct Chosen(u32, Node);
+
+impl Lattice for Chosen {
+    fn meet_mut(&mut self, other: Chosen) -> bool {
+        (other.0 < self.0).then(|| *self = other).is_some()
+    }
+
+    fn join_mut(&mut self, other: Chosen) -> bool {
+        (other.0 > self.0).then(|| *self = other).is_some()
+    }
 }
 
 pub fn times(graph: &Graph, prospects: &Prospects, keys: &Keys, outlook: Outlook) -> Times {
@@ -52,9 +67,8 @@ pub fn times(graph: &Graph, prospects: &Prospects, keys: &Keys, outlook: Outlook
         relation dynamic(Node);
         /// `(node, culprit, cause)`.
         relation cause(Node, Node, Cause);
-        /// `(node, (depth, decision))`: the node has several static values at once, since this dynamic decision, so
-        /// many loops deep, chose a key.
-        lattice split(Node, (u32, Node));
+        /// The node has several static values at once.
+        lattice split(Node, Chosen);
         /// `(loop, header)`: the loop is unrolled by this key.
         relation unrolled_by(Loop, Node);
         /// `(loop, header)`: this value varies round the loop, and is not in the key.
@@ -77,16 +91,16 @@ pub fn times(graph: &Graph, prospects: &Prospects, keys: &Keys, outlook: Outlook
         cause(merge, decision, Cause::Choice) <--
             dynamic(decision), for merge in graph.users(*decision, CHOICE), if !is_kept_apart(merge);
         // BT4, `pc = dynamic ? target : pc + 1`. Paths with different keys are not merged.
-        split(merge, (graph.depth(merge).min(graph.depth(*decision)), *decision)) <--
+        split(merge, Chosen(graph.depth(merge).min(graph.depth(*decision)), *decision)) <--
             dynamic(decision), for merge in graph.users(*decision, CHOICE), if is_kept_apart(merge);
-        split(user, (graph.depth(user).min(*depth), *decision)) <--
-            split(node, ?(depth, decision)), for (user, role) in graph.uses(*node), if !is_settled(user),
+        split(user, Chosen(graph.depth(user).min(*depth), *decision)) <--
+            split(node, ?Chosen(depth, decision)), for (user, role) in graph.uses(*node), if !is_settled(user),
             if role != OVERLAP || outlook == Outlook::Certain;
 
         // BT5, `while (dynamic)`. A test on a key that was chosen inside the loop is no better.
         cause(exit, decision, Cause::Exit) <-- dynamic(decision), for exit in graph.users(*decision, EXIT | BOUND);
         cause(exit, decision, Cause::Exit) <--
-            split(exit, ?(depth, decision)), if graph.kind(*exit) == Kind::Exit && *depth == graph.depth(*exit);
+            split(exit, ?Chosen(depth, decision)), if graph.kind(*exit) == Kind::Exit && *depth == graph.depth(*exit);
 
         // BT6. A counter is a key only while its bound is static.
         unrolled_by(graph.nest(*header), header) <-- counter(header, _);
@@ -103,9 +117,9 @@ pub fn times(graph: &Graph, prospects: &Prospects, keys: &Keys, outlook: Outlook
         cause(header, header, Cause::NotUnrolled) <-- follower(nest, header), !unrolled_by(nest, _);
         spoiled(nest, key) <-- dynamic(key), unrolled_by(nest, key);
         spoiled(nest, decision) <--
-            split(key, ?(depth, decision)), unrolled_by(nest, key), if *depth == graph.depth(*key);
+            split(key, ?Chosen(depth, decision)), unrolled_by(nest, key), if *depth == graph.depth(*key);
         cause(header, decision, Cause::Carried) <--
-            split(header, ?(depth, decision)), follower(_, header), if *depth == graph.depth(*header);
+            split(header, ?Chosen(depth, decision)), follower(_, header), if *depth == graph.depth(*header);
         spoiled(nest, exit) <--
             dynamic(exit), let nest = graph.nest(*exit), if *exit == exit_of(nest), !advances(nest);
         cause(header, culprit, Cause::Carried) <-- spoiled(nest, culprit), follower(nest, header);

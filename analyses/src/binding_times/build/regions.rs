@@ -3,8 +3,10 @@
 //! Points-to has one answer for a pointer that comes out of memory, such as `reader->next`, on all paths and in all
 //! contexts. The graph knows which stores reach that load, so it can tell the pattern's reader from the text's.
 
+use std::cell::RefCell;
+
 use ascent::ascent_run;
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, EntitySet};
 use pefacts_facts::{Op, ValueId};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -13,6 +15,7 @@ use super::accesses::Read;
 use super::{Builder, CONSTANT_DATA, STATIC_DATA};
 use crate::binding_times::graph::*;
 use crate::binding_times::pointers::Base;
+use crate::binding_times::set_of;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Region {
@@ -92,7 +95,7 @@ impl Builder<'_> {
         }
     }
 
-    /// The regions that each node may hold an address in.
+    /// The regions that the address of each read may be in.
     fn regions(&self, reads: &[MixedRead]) -> FxHashSet<(Node, Region)> {
         let (facts, graph) = (self.program.facts, &self.model.graph);
         let passes = |node, user, role: Roles| match (graph.kind(user), graph.nodes[user].site) {
@@ -104,7 +107,13 @@ impl Builder<'_> {
             (_, Site::Instruction(value)) if facts[value].op == Op::Call => role.meets(VALUE | DOUBT | ADDRESS),
             _ => role.meets(VALUE | DOUBT | OVERLAP),
         };
+        let contents = reads.iter().flat_map(|mixed| &mixed.findings).map(|finding| finding.node().0);
+        let asked = set_of(reads.iter().map(|mixed| mixed.address).chain(contents));
+        let reached = RefCell::new([EntitySet::new(), EntitySet::new()]);
+        let flood = |node, region: Region| graph.flood(node, &mut reached.borrow_mut()[region as usize], passes);
         let result = ascent_run! {
+            relation gives(Node, Region);
+            /// Only for the addresses and the contents of the reads.
             relation holds(Node, Region);
             /// `(address, region, contents, load)`: the load finds these contents if its address is in the region.
             relation may_find(Node, Option<Region>, Node, Node);
@@ -112,18 +121,17 @@ impl Builder<'_> {
             relation finds(Node, Node);
 
             // R1, a static parameter, `&buffer`, `malloc(n)`.
-            holds(Node::new(STATIC_DATA), Region::Static);
-            holds(node, Region::Variable) <-- for node in graph.nodes.keys(), if self.makes_address(node);
+            gives(Node::new(STATIC_DATA), Region::Static);
+            gives(node, Region::Variable) <-- for node in graph.nodes.keys(), if self.makes_address(node);
             // R2, `reader->next = text + 1`.
-            holds(user, region) <--
-                holds(node, region), for (user, role) in graph.uses(*node), if passes(*node, user, role);
+            holds(user, region) <-- gives(node, region), for user in flood(*node, *region), if asked.contains(user);
             // R3, `next = node->next`.
             may_find(mixed.address, region, contents, mixed.read.load) <--
                 for mixed in reads, for (contents, region) in mixed.findings.iter().map(|finding| finding.node());
             leads(mixed.address, None) <-- for mixed in reads;
             leads(address, Some(*region)) <-- holds(address, region);
             finds(contents, load) <-- leads(address, region), may_find(address, region, contents, load);
-            holds(load, region) <-- holds(contents, region), finds(contents, load);
+            gives(load, region) <-- holds(contents, region), finds(contents, load);
         };
         result.holds.into_iter().collect()
     }
