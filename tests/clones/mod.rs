@@ -168,6 +168,24 @@ fn a_run_that_is_repeated_in_a_row_is_one_class() {
 }
 
 #[test]
+fn what_the_first_of_many_copies_shares_with_other_code_all_share() {
+    let family =
+        |body: &str, name: &str| String::from_iter((0..6).map(|it| body.replace("NAME", &format!("{name}{it}"))));
+    let edited = CHECKSUM.replace("return sum + carry", "return sum > carry ? sum : 0");
+    let found = pairs_of(&family(CHECKSUM, "plain"), &family(&edited, "edited"), &[]);
+    let count = |ty| found.iter().filter(|pair| pair.ends_with(ty)).count();
+    assert_eq!([count(" 1"), count(" 3")], [2 * 15, 6 * 6], "{found:?}");
+
+    let repeated: Vec<&str> = CHECKSUM.lines().skip(3).take(6).collect();
+    let rest =
+        "    while (length--) emit(data++, &sum, 2, \"%d\"); switch (mode) { case 1: flush(out, 0); default: stop(); }
+        if (!ready(out) || failed) return report(errno, data[-1]); do wait(&lock); while (busy(lock) > limit);";
+    let host = format!("void host(void)\n{{\n{}\n{rest}\n}}\n", repeated.join("\n"));
+    let found = pairs_of(&family(CHECKSUM, "plain"), &host, &[]);
+    assert_eq!(found.iter().filter(|pair| pair.ends_with("b.c:3-8 1")).count(), 6, "{found:?}");
+}
+
+#[test]
 fn ten_thousand_copies_are_one_class_with_few_pairs() {
     const COPIES: usize = 10_000;
     let exact = |index: usize| checksum(&format!("copy{index}"));

@@ -52,7 +52,7 @@ pub fn crowds(pairs: &[Pair]) -> FxHashMap<Statement, Statement> {
 }
 
 /// For each fragment, one that is the same for all that the pairs connect it with.
-fn connect(pairs: Vec<(Fragment, Fragment)>) -> FxHashMap<Fragment, Fragment> {
+pub fn connect(pairs: Vec<(Fragment, Fragment)>) -> FxHashMap<Fragment, Fragment> {
     let rules = ascent::ascent_run! {
         relation pair(Fragment, Fragment) = pairs;
         /// The first member of the fragment's class.

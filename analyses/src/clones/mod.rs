@@ -64,11 +64,15 @@ pub fn detect(statements: &Statements, files: &[FileRow], settings: Settings) ->
     let (copies, mut pairs) = copies::find(code, settings);
     let mut search =
         Search { code, settings, copies, cloned_functions: FxHashSet::default(), crowds: FxHashMap::default() };
-    let functions = fragments::similar_functions(&search);
+    let functions =
+        [search.with_echoes(fragments::similar_functions(&search)), search.pairs_within_families()].concat();
     search.cloned_functions.extend(functions.iter().map(|pair| (pair.a.start, pair.b.start)));
     search.crowds = classes::crowds(&functions);
     let (blocks, runs) = rayon::join(|| fragments::similar_blocks(&search), || runs::similar_runs(&search));
-    pairs.extend([functions, blocks, runs].concat());
+    let mut parts = [blocks, runs].concat();
+    parts.sort_unstable();
+    parts.dedup();
+    pairs.extend([functions, search.with_echoes(parts)].concat());
     pairs.sort_unstable();
     pairs.dedup();
     tables::fill(code, files, classes::group(code, pairs))
@@ -118,12 +122,15 @@ impl Search<'_> {
         }
     }
 
-    /// The pair, if the fragments are clones.
     fn judge(&self, a: Fragment, b: Fragment) -> Option<Pair> {
-        let pair = similarity::judge(self.code, a, b, self.settings.least_similarity(self.code, [a, b]))?;
-        let is_list = |fragment| lists::is_list(self.code, fragment, self.settings);
-        let is_pasted = pair.ty == CloneType::Exact && self.code[a.start].function != self.code[b.start].function;
-        (is_pasted || !is_list(a) && !is_list(b) || lists::share_entries(self.code, a, b, self.settings))
-            .then_some(pair)
+        judge(self.code, self.settings, a, b)
     }
+}
+
+/// The pair, if the fragments are clones.
+fn judge(code: &Code, settings: Settings, a: Fragment, b: Fragment) -> Option<Pair> {
+    let pair = similarity::judge(code, a, b, settings.least_similarity(code, [a, b]))?;
+    let is_list = |fragment| lists::is_list(code, fragment, settings);
+    let is_pasted = pair.ty == CloneType::Exact && code[a.start].function != code[b.start].function;
+    (is_pasted || !is_list(a) && !is_list(b) || lists::share_entries(code, a, b, settings)).then_some(pair)
 }
