@@ -8,13 +8,15 @@ pub fn components(count: usize, edges: impl IntoIterator<Item = (u32, u32)>) -> 
     let mut successors = vec![Vec::new(); count];
     edges.into_iter().for_each(|(from, to)| successors[from as usize].push(to));
     let mut components = Vec::new();
-    visit_components(count, |node| successors[node as usize].iter().copied(), |nodes| components.push(nodes.to_vec()));
+    let successors = |node: u32| successors[node as usize].iter().copied();
+    visit_components(count, 0..count as u32, successors, |nodes| components.push(nodes.to_vec()));
     components
 }
 
-/// Hands each component to `visit`, after all those that it leads to.
+/// Hands each component that the roots reach to `visit`, after all those that it leads to.
 pub fn visit_components<Successors: Iterator<Item = u32>>(
     count: usize,
+    roots: impl IntoIterator<Item = u32>,
     successors: impl Fn(u32) -> Successors,
     mut visit: impl FnMut(&[u32]),
 ) {
@@ -23,7 +25,7 @@ pub fn visit_components<Successors: Iterator<Item = u32>>(
     // For each open node, the lowest position in `open` that it is known to reach.
     let mut lowest = vec![UNSEEN; count];
     let (mut open, mut path) = (Vec::new(), Vec::new());
-    for root in 0..count as u32 {
+    for root in roots {
         let mut next = Some(root).filter(|&root| lowest[root as usize] == UNSEEN);
         loop {
             if let Some(node) = next.take() {

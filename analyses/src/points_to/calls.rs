@@ -115,15 +115,15 @@ impl Solver<'_> {
         matches!(*callee, Callee::Indirect(_, signature) if self.signatures.matches(signature, arguments, function))
     }
 
-    /// Many calls have one form, so this tries each function once for all of them.
+    /// Many calls have one form, so this searches once for all of them.
     fn matching(&mut self, call: CallId) -> Vec<FunctionId> {
         let Call { callee: Callee::Indirect(_, signature), ref arguments, .. } =
             self.instances[call.0].template.calls[call.1]
         else {
             return Vec::new();
         };
-        let (signatures, all) = (&self.signatures, self.lookup.facts.functions.iter().map(|row| row.id));
-        let find = || all.filter(|&function| signatures.matches(signature, arguments, function)).collect();
+        let signatures = &self.signatures;
+        let find = || signatures.matching(signature, arguments);
         self.calls.matching.entry(signatures.call_form(signature, arguments)).or_insert_with(find).clone()
     }
 

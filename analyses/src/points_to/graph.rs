@@ -3,11 +3,13 @@
 use std::cell::{Cell, RefCell};
 
 use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::PackedOption;
 use pefacts_facts::Place;
+use smallvec::{Array, SmallVec};
 
 use super::memory::{Memory, Mode};
-use super::rules;
 use super::targets::{Path, TargetSet, TargetSets};
+use super::{rules, sorted};
 use crate::components::visit_components;
 use crate::sets::{Object, Sets, handle};
 
@@ -34,14 +36,19 @@ pub struct Access {
     pub connected: Cell<TargetSet>,
 }
 
+/// What depends on a node's targets. The nodes that are named here may have been merged since.
 #[derive(Clone, Default)]
-pub struct NodeData {
-    pub targets: TargetSet,
-    /// Whether it must not be merged just for being saturated.
-    pub stays_apart: bool,
-    pub copies: Vec<Node>,
-    pub moves: Vec<(Node, Path)>,
-    pub accesses: Vec<Access>,
+pub struct Uses {
+    pub copies: SmallVec<[Node; 4]>,
+    pub moves: SmallVec<[(Node, Path); 2]>,
+    pub accesses: SmallVec<[Access; 1]>,
+}
+
+/// What is looked up at the far end of every edge. It is kept small, so that it stays in the cache.
+#[derive(Clone, Copy, Default)]
+struct State {
+    targets: TargetSet,
+    merged_into: PackedOption<Node>,
 }
 
 /// A node that points into this many objects is saturated: it has little precision left to lose.
@@ -50,9 +57,11 @@ const SATURATION: usize = 128;
 pub struct Graph {
     pub sets: RefCell<TargetSets>,
     pub memory: RefCell<Memory>,
-    /// Only representatives have data, and only they are copied or moved to.
-    pub nodes: SecondaryMap<Node, NodeData>,
-    merged_into: SecondaryMap<Node, Option<Node>>,
+    /// Only representatives have uses and targets.
+    pub uses: SecondaryMap<Node, Uses>,
+    states: SecondaryMap<Node, State>,
+    /// Whether a node must not be merged just for being saturated.
+    pub stays_apart: SecondaryMap<Node, bool>,
     /// Addresses that have reached a node since the last round.
     arrivals: Vec<(Node, TargetSet)>,
     copy_count: usize,
@@ -68,15 +77,16 @@ impl Graph {
         let mut graph = Graph {
             sets: RefCell::default(),
             memory: RefCell::new(Memory::new(word_size)),
-            nodes: SecondaryMap::new(),
-            merged_into: SecondaryMap::new(),
+            uses: SecondaryMap::new(),
+            states: SecondaryMap::new(),
+            stays_apart: SecondaryMap::new(),
             arrivals: Vec::new(),
             copy_count: 0,
             acyclic_copy_count: 0,
             has_grown_much: false,
         };
         graph.new_nodes(2);
-        graph.nodes[Node::ESCAPED].stays_apart = true;
+        graph.stays_apart[Node::ESCAPED] = true;
         graph.new_object(None, true);
         graph.new_object(Some(0), false);
         graph.address(Node::WORLD, Object::WORLD, Place::ANYWHERE);
@@ -94,11 +104,11 @@ impl Graph {
     }
 
     pub fn representative(&self, node: Node) -> Node {
-        self.merged_into[node].unwrap_or(node)
+        self.states[node].merged_into.expand().unwrap_or(node)
     }
 
     pub fn targets(&self, node: Node) -> TargetSet {
-        self.nodes[self.representative(node)].targets
+        self.states[self.representative(node)].targets
     }
 
     /// `node = &object`.
@@ -116,8 +126,8 @@ impl Graph {
     /// `to = from`.
     pub fn copy(&mut self, to: Node, from: Node) {
         let (to, from) = (self.representative(to), self.representative(from));
-        if to != from && self.nodes[from].copies.last() != Some(&to) {
-            self.nodes[from].copies.push(to);
+        if to != from && self.uses[from].copies.last() != Some(&to) {
+            self.uses[from].copies.push(to);
             self.copy_count += 1;
             self.add_targets(to, self.targets(from));
         }
@@ -129,15 +139,15 @@ impl Graph {
             return self.copy(to, from);
         }
         let (to, from) = (self.representative(to), self.representative(from));
-        self.nodes[from].moves.push((to, path));
-        let moved = self.sets.get_mut().after(self.nodes[from].targets, path);
+        self.uses[from].moves.push((to, path));
+        let moved = self.sets.get_mut().after(self.states[from].targets, path);
         self.add_targets(to, moved);
     }
 
     /// `value = pointer->path`, or `pointer->path = value`.
     pub fn access(&mut self, mode: Mode, pointer: Node, path: Path, size: u32, value: Node) {
         let pointer = self.representative(pointer);
-        self.nodes[pointer].accesses.push(Access { mode, path, size, value, connected: Cell::default() });
+        self.uses[pointer].accesses.push(Access { mode, path, size, value, connected: Cell::default() });
         self.revisit(pointer);
     }
 
@@ -163,17 +173,17 @@ impl Graph {
         if self.arrivals.is_empty() {
             return false;
         }
-        // The search takes time for the whole graph, so it waits until that has grown by some fraction.
+        // Merging takes time for the whole graph, so it waits until that has grown by some fraction.
         if self.copy_count > self.acyclic_copy_count + self.acyclic_copy_count / 8 || self.has_grown_much {
             self.merge_saturated();
             self.merge_cycles();
-            self.redirect();
+            self.acyclic_copy_count = self.copy_count;
         }
         let arrivals = std::mem::take(&mut self.arrivals);
         let round = rules::run(self, &arrivals);
         self.has_grown_much = round.grown.len() > self.memory.get_mut().node_count as usize / 16;
         for (node, targets) in round.grown {
-            self.nodes[node].targets = targets;
+            self.states[node].targets = targets;
         }
         for (from, to) in round.copies {
             self.copy(to, from);
@@ -181,18 +191,15 @@ impl Graph {
         true
     }
 
-    /// The nodes on a cycle of copies hold the same addresses, so one can stand for them all.
+    /// The nodes on a cycle of copies hold the same addresses, so one can stand for them all. A cycle costs nothing
+    /// until an address reaches it, so the search starts from the arrivals.
     fn merge_cycles(&mut self) {
         let mut merges = Vec::new();
-        // Most nodes are merged already or lead nowhere, so the search numbers just the others.
-        let (mut sources, mut numbers) = (Vec::new(), SecondaryMap::<Node, Option<u32>>::new());
-        for (node, data) in self.nodes.iter().filter(|(_, data)| !data.copies.is_empty()) {
-            numbers[node] = Some(sources.len() as u32);
-            sources.push((node, &data.copies[..]));
-        }
-        let successors = |from: u32| sources[from as usize].1.iter().filter_map(|&to| numbers[self.representative(to)]);
-        visit_components(sources.len(), successors, |cycle| {
-            merges.extend(cycle[1..].iter().map(|&node| (sources[cycle[0] as usize].0, sources[node as usize].0)));
+        let number = |node: Node| self.representative(node).0;
+        let (count, roots) = (self.memory.borrow().node_count as usize, self.arrivals.iter().map(|it| number(it.0)));
+        let successors = |from: u32| self.uses[Node(from)].copies.iter().map(|&to| number(to));
+        visit_components(count, roots, successors, |cycle| {
+            merges.extend(cycle[1..].iter().map(|&node| (Node(cycle[0]), Node(node))));
         });
         self.merge_all(merges);
     }
@@ -202,9 +209,9 @@ impl Graph {
     fn merge_saturated(&mut self) {
         let (sets, mut merges) = (self.sets.get_mut(), Vec::new());
         let mut first_holders = SecondaryMap::<TargetSet, Option<Option<Node>>>::new();
-        for (node, data) in self.nodes.iter().filter(|(_, data)| !data.stays_apart) {
-            let first = first_holders[data.targets].get_or_insert_with(|| {
-                let objects = sets.objects_of(data.targets);
+        for (node, state) in self.states.iter().filter(|&(node, _)| !self.stays_apart[node]) {
+            let first = first_holders[state.targets].get_or_insert_with(|| {
+                let objects = sets.objects_of(state.targets);
                 (sets.objects.len(objects) >= SATURATION).then_some(node)
             });
             merges.extend(first.filter(|&first| first != node).map(|first| (first, node)));
@@ -214,47 +221,47 @@ impl Graph {
 
     /// `(kept, gone)`, all of them representatives. No node is both.
     fn merge_all(&mut self, merges: Vec<(Node, Node)>) {
-        merges.into_iter().for_each(|(kept, gone)| self.merge(kept, gone));
-        for node in self.merged_into.keys() {
-            self.merged_into[node] = self.merged_into[node].map(|earlier| self.representative(earlier));
+        for &(kept, gone) in &merges {
+            self.states[gone].merged_into = kept.into();
         }
+        for node in self.states.keys() {
+            self.states[node].merged_into = self.states[node].merged_into.map(|it| self.representative(it)).into();
+        }
+        merges.iter().for_each(|&(kept, gone)| self.merge(kept, gone));
+        sorted(merges.into_iter().map(|(kept, _)| kept).collect()).into_iter().for_each(|kept| self.redirect(kept));
     }
 
-    /// Makes all constraints lead to representatives, and drops those that have become equal.
-    fn redirect(&mut self) {
-        let representative = |node: Node| self.merged_into[node].unwrap_or(node);
-        self.copy_count = 0;
-        for (node, data) in self.nodes.iter_mut() {
-            data.copies.iter_mut().for_each(|to| *to = representative(*to));
-            data.copies.retain(|&to| to != node);
-            data.moves.iter_mut().for_each(|(to, _)| *to = representative(*to));
-            data.accesses.iter_mut().for_each(|access| access.value = representative(access.value));
-            sort_and_deduplicate(&mut data.copies);
-            sort_and_deduplicate(&mut data.moves);
-            sort_and_deduplicate(&mut data.accesses);
-            self.copy_count += data.copies.len();
-        }
-        self.acyclic_copy_count = self.copy_count;
+    /// Makes a node's uses lead to representatives, and drops those that have become equal.
+    fn redirect(&mut self, node: Node) {
+        let mut uses = std::mem::take(&mut self.uses[node]);
+        self.copy_count -= uses.copies.len();
+        uses.copies.iter_mut().for_each(|to| *to = self.representative(*to));
+        uses.copies.retain(|to| *to != node);
+        uses.moves.iter_mut().for_each(|(to, _)| *to = self.representative(*to));
+        uses.accesses.iter_mut().for_each(|access| access.value = self.representative(access.value));
+        sort_and_deduplicate(&mut uses.copies);
+        sort_and_deduplicate(&mut uses.moves);
+        sort_and_deduplicate(&mut uses.accesses);
+        self.copy_count += uses.copies.len();
+        self.uses[node] = uses;
     }
 
     fn merge(&mut self, kept: Node, gone: Node) {
-        let mut other = std::mem::take(&mut self.nodes[gone]);
-        self.merged_into[gone] = Some(kept);
-        let data = &mut self.nodes[kept];
-        data.stays_apart |= other.stays_apart;
-        data.copies.append(&mut other.copies);
-        data.moves.append(&mut other.moves);
-        data.accesses.append(&mut other.accesses);
-        if other.targets != data.targets {
-            data.targets = self.sets.get_mut().union(data.targets, other.targets);
+        let Uses { copies, moves, accesses } = std::mem::take(&mut self.uses[gone]);
+        let uses = &mut self.uses[kept];
+        uses.copies.extend(copies);
+        uses.moves.extend(moves);
+        uses.accesses.extend(accesses);
+        self.stays_apart[kept] |= self.stays_apart[gone];
+        let (own, other) = (self.states[kept].targets, std::mem::take(&mut self.states[gone].targets));
+        if other != own {
+            self.states[kept].targets = self.sets.get_mut().union(own, other);
             self.revisit(kept);
         }
     }
 }
 
-fn sort_and_deduplicate<T: Ord>(items: &mut Vec<T>) {
-    if items.len() > 1 {
-        items.sort_unstable();
-        items.dedup();
-    }
+fn sort_and_deduplicate<A: Array<Item: Ord>>(items: &mut SmallVec<A>) {
+    items.sort_unstable();
+    items.dedup();
 }

@@ -38,21 +38,21 @@ pub fn run<'a>(graph: &'a Graph, arrivals: &[(Node, TargetSet)]) -> Round {
             for (node, targets) in arrivals;
 
         // PT2, `to = from`: an assignment, a cast, an argument or a result.
-        points_to(*to, grown) <--
+        points_to(graph.representative(*to), grown) <--
             points_to(from, targets),
-            for to in &graph.nodes[*from].copies,
+            for to in &graph.uses[*from].copies,
             if let Some(grown) = graph.grown(*to, *targets);
 
         // PT3, `to = &from->field` or `to = from + index`: the same objects, at other places.
-        points_to(*to, grown) <--
+        points_to(graph.representative(*to), grown) <--
             points_to(from, targets),
-            for (to, path) in &graph.nodes[*from].moves,
+            for (to, path) in &graph.uses[*from].moves,
             if let Some(grown) = graph.grown(*to, moved(*targets, *path));
 
         // PT4, `value = pointer->field` or `pointer->field = value`. We cannot tell which target is meant, so all are.
         touches(access.mode, region, graph.representative(access.value)) <--
             points_to(pointer, targets),
-            for access in &graph.nodes[*pointer].accesses,
+            for access in &graph.uses[*pointer].accesses,
             for region in graph.new_regions(access, targets.0);
 
         // PT5. All loads of one region share a hub, and so do all stores: m + n copies in place of m times n.
@@ -93,7 +93,7 @@ impl Graph {
 
     /// What the node held before this round and `targets` together, if that is more.
     fn grown<'a>(&'a self, node: Node, targets: Targets<'a>) -> Option<Targets<'a>> {
-        let mut grown = Set(self.nodes[node].targets, &self.sets);
+        let mut grown = self.known(node);
         grown.join_mut(targets).then_some(grown)
     }
 

@@ -7,6 +7,7 @@ use cranelift_entity::SecondaryMap;
 use pefacts_facts::{FieldRow, FunctionId, FunctionRow, Lookup, Name, Op, Terminator, TypeId, TypeKind, ValueId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::sorted;
 use super::template::{Argument, Call, Timing, is_aggregate};
 use crate::sets::Interner;
 
@@ -58,6 +59,10 @@ pub struct Signatures<'a> {
     spellings: SecondaryMap<TypeId, Option<TypeId>>,
     /// By `(from, to)`, where some conversions lead from the one form to the other.
     tolerances: FxHashMap<(Form, Form), Tolerance>,
+    /// The forms that `tolerances` leads from, by the form that it leads to.
+    sources: FxHashMap<Form, Vec<Form>>,
+    /// By the form of their own type.
+    functions: FxHashMap<Form, Vec<FunctionId>>,
 }
 
 #[derive(Default)]
@@ -107,7 +112,8 @@ impl<'a> Signatures<'a> {
                 spellings[ty.id] = Some(*first_spelled.entry(&function.name).or_insert(function.id));
             }
         }
-        let mut signatures = Signatures { lookup, spellings, tolerances: FxHashMap::default() };
+        let (tolerances, sources, functions) = Default::default();
+        let mut signatures = Signatures { lookup, spellings, tolerances, sources, functions };
         let mut found = Found::default();
         signatures.find_in_code(&mut found.casts);
         signatures.find_in_further_arguments(&mut found.casts);
@@ -126,6 +132,12 @@ impl<'a> Signatures<'a> {
         for (from, to, tolerance) in rules.converts.into_iter().chain(overlays) {
             let most = signatures.tolerances.entry((from, to)).or_insert(tolerance);
             *most = tolerance.max(*most);
+        }
+        for &(from, to) in signatures.tolerances.keys() {
+            signatures.sources.entry(to).or_default().push(from);
+        }
+        for function in &facts.functions {
+            signatures.functions.entry(signatures.form(function.ty)).or_default().push(function.id);
         }
         signatures
     }
@@ -337,6 +349,24 @@ impl<'a> Signatures<'a> {
                 Tolerance::Registers => self.can_take(function, arguments),
                 _ => self.has_shape(function, signature, arguments, tolerance == Tolerance::Prefix),
             })
+    }
+
+    /// All the functions that a call [matches](Self::matches), sorted.
+    pub fn matching(&self, signature: Option<TypeId>, arguments: &[Argument]) -> Vec<FunctionId> {
+        let mut candidates = Vec::new();
+        match signature.map(|signature| self.form(signature)) {
+            None => candidates.extend(self.lookup.facts.functions.iter().map(|row| row.id)),
+            Some(own) => {
+                for form in self.sources.get(&own).into_iter().flatten().chain([&own]) {
+                    match *form {
+                        Form::Function(function) => candidates.push(function),
+                        _ => candidates.extend(self.functions.get(form).into_iter().flatten()),
+                    }
+                }
+            }
+        }
+        candidates.retain(|&function| self.matches(signature, arguments, function));
+        sorted(candidates)
     }
 
     /// Whether the call would work on a real machine, and either passes nothing that the function ignores or goes by

@@ -177,7 +177,7 @@ impl<'a> Solver<'a> {
         if context.activation.phase == Phase::Inside && self.static_data.is_present {
             // A dynamic pointer that came to point to static data would make that dynamic.
             let nodes = (first_node.index()..).take(template.node_count as usize);
-            nodes.for_each(|index| self.graph.nodes[Node::new(index)].stays_apart = true);
+            nodes.for_each(|index| self.graph.stays_apart[Node::new(index)] = true);
         }
         let paths = self.graph.sets.get_mut().paths.import(&template.paths);
         let instance = Instance { template, context, first_node, paths };
