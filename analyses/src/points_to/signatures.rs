@@ -4,7 +4,9 @@
 //! address, and those conversions are in the facts.
 
 use cranelift_entity::SecondaryMap;
-use pefacts_facts::{FieldRow, FunctionId, FunctionRow, Lookup, Name, Op, Terminator, TypeId, TypeKind, ValueId};
+use pefacts_facts::{
+    FieldRow, FunctionId, FunctionRow, Lookup, Name, Op, Terminator, TypeId, TypeKind, ValueId, rows_of,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::sorted;
@@ -15,7 +17,7 @@ use crate::sets::Interner;
 const MOST_OPENED: u64 = 64;
 
 /// What the address of a function is held as.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Form {
     /// Just this function's.
     Function(FunctionId),
@@ -24,6 +26,14 @@ enum Form {
     Typed(TypeId),
     /// An integer, or a pointer to data.
     Untyped,
+}
+
+/// Where in a struct the address of a function lies.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Position {
+    /// After members of this layout.
+    After(usize),
+    Any,
 }
 
 /// How far a function's type may differ from that of a call. The less plainly the program says that it means the
@@ -61,6 +71,9 @@ pub struct Signatures<'a> {
     tolerances: FxHashMap<(Form, Form), Tolerance>,
     /// The forms that `tolerances` leads from, by the form that it leads to.
     sources: FxHashMap<Form, Vec<Form>>,
+    /// Sorted. These two are joined on demand, since thousands of forms may share a position.
+    stored: Vec<(Position, Form)>,
+    loaded: FxHashMap<Form, Vec<Position>>,
     /// By the form of their own type.
     functions: FxHashMap<Form, Vec<FunctionId>>,
 }
@@ -85,8 +98,9 @@ ascent::ascent! {
     relation slot(Form);
     /// `(from, to, tolerance)`: an address may get from the one form to the other, in one step or several.
     relation converts(Form, Form, Tolerance);
-    /// `(from, to)`: it may be stored as the one through one struct, and loaded as the other through another.
-    relation overlays(Form, Form);
+    /// An address that is stored at a position as one form may be loaded from there, through another struct, as another.
+    relation stored(Position, Form);
+    relation loaded(Position, Form);
 
     // SG1, `(handler)function`.
     converts(from, to, Tolerance::Registers) <-- cast(from, to);
@@ -96,9 +110,10 @@ ascent::ascent! {
     converts(from, to, Tolerance::SameShape) <-- pun(from, to);
     converts(from, to, Tolerance::SameShape) <-- converts(from, between, _), pun(between, to);
     // SG4, the methods of a derived class, called as those of its base.
-    overlays(from, to) <-- member(layout, from), member(layout, to);
+    stored(Position::After(*layout), form), loaded(Position::After(*layout), form) <-- member(layout, form);
     // SG5, `*(handler *)((char *)methods + offset)`.
-    overlays(from, to) <-- slot(to), member(_, from);
+    stored(Position::Any, form) <-- member(_, form);
+    loaded(Position::Any, form) <-- slot(form);
 }
 
 impl<'a> Signatures<'a> {
@@ -112,8 +127,8 @@ impl<'a> Signatures<'a> {
                 spellings[ty.id] = Some(*first_spelled.entry(&function.name).or_insert(function.id));
             }
         }
-        let (tolerances, sources, functions) = Default::default();
-        let mut signatures = Signatures { lookup, spellings, tolerances, sources, functions };
+        let (tolerances, sources, stored, loaded, functions) = Default::default();
+        let mut signatures = Signatures { lookup, spellings, tolerances, sources, stored, loaded, functions };
         let mut found = Found::default();
         signatures.find_in_code(&mut found.casts);
         signatures.find_in_further_arguments(&mut found.casts);
@@ -128,8 +143,9 @@ impl<'a> Signatures<'a> {
             ..Conversions::default()
         };
         rules.run();
-        let overlays = rules.overlays.into_iter().map(|(from, to)| (from, to, Tolerance::SameShape));
-        for (from, to, tolerance) in rules.converts.into_iter().chain(overlays) {
+        signatures.stored = sorted(rules.stored);
+        rules.loaded.into_iter().for_each(|(position, form)| signatures.loaded.entry(form).or_default().push(position));
+        for (from, to, tolerance) in rules.converts {
             let most = signatures.tolerances.entry((from, to)).or_insert(tolerance);
             *most = tolerance.max(*most);
         }
@@ -330,8 +346,15 @@ impl<'a> Signatures<'a> {
     }
 
     fn tolerance(&self, signature: TypeId, function: &FunctionRow) -> Option<Tolerance> {
-        let forms = [self.form(function.ty), Form::Function(function.id)];
-        forms.iter().filter_map(|&from| self.tolerances.get(&(from, self.form(signature)))).copied().max()
+        let (own, to) = (self.form(function.ty), self.form(signature));
+        let converted = [own, Form::Function(function.id)].map(|from| self.tolerances.get(&(from, to)).copied());
+        let overlays = || self.positions(to).any(|position| self.stored.binary_search(&(position, own)).is_ok());
+        converted.into_iter().flatten().max().or_else(|| overlays().then_some(Tolerance::SameShape))
+    }
+
+    /// Where an address of this form may be loaded from.
+    fn positions(&self, form: Form) -> impl Iterator<Item = Position> {
+        self.loaded.get(&form).into_iter().flatten().copied()
     }
 
     pub fn call_form(&self, signature: Option<TypeId>, arguments: &[Argument]) -> CallForm {
@@ -357,10 +380,12 @@ impl<'a> Signatures<'a> {
         match signature.map(|signature| self.form(signature)) {
             None => candidates.extend(self.lookup.facts.functions.iter().map(|row| row.id)),
             Some(own) => {
-                for form in self.sources.get(&own).into_iter().flatten().chain([&own]) {
-                    match *form {
+                let overlaid = self.positions(own).flat_map(|position| rows_of(&self.stored, position, |it| it.0));
+                let converted = self.sources.get(&own).into_iter().flatten().copied();
+                for form in sorted(overlaid.map(|it| it.1).chain(converted).chain([own]).collect()) {
+                    match form {
                         Form::Function(function) => candidates.push(function),
-                        _ => candidates.extend(self.functions.get(form).into_iter().flatten()),
+                        _ => candidates.extend(self.functions.get(&form).into_iter().flatten()),
                     }
                 }
             }
