@@ -1,5 +1,6 @@
 //! `pefacts specialize`. A residual is right if it does what the original does when both are compiled and run.
 
+mod built_data;
 mod limits;
 mod options;
 mod quality;

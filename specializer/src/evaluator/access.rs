@@ -145,6 +145,7 @@ impl Evaluator<'_> {
     }
 
     fn note_write(&mut self, object: ObjectId, range: Range<u64>) {
+        self.thaw(object);
         self.forget_followed_aliases(object);
         self.note_static_write(object, range.clone());
         self.variants.note_write(object, range);
@@ -161,6 +162,7 @@ impl Evaluator<'_> {
 
     /// The residual may write `range`, which has been flushed.
     pub(super) fn forget(&mut self, object: ObjectId, range: Range<u64>) {
+        self.rule_out_table(object);
         self.note_write(object, range.clone());
         if self.cells(object).is_some_and(|cells| cells.overlapping(range.clone()).next().is_some()) {
             let is_known = |(_, cell): (u64, &Cell)| {
@@ -192,6 +194,9 @@ impl Evaluator<'_> {
             _ => return self.synchronize(site, if writes { Reach::Writes(Callee::None) } else { Reach::Reads }),
         };
         self.order_with_aliases(site, object, writes);
+        if writes {
+            self.rule_out_table(object);
+        }
         self.expose(object, range.clone());
         if writes {
             self.forget(object, range);

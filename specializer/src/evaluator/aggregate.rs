@@ -46,7 +46,9 @@ impl Evaluator<'_> {
         let whole = (!is_complete).then(|| {
             self.prepare_access(site, pointer, Some(size), false);
             let address = self.peek_pointer(pointer, ty);
-            self.out.emit(Op::Load { address, access }, ty)
+            let load = self.out.emit(Op::Load { address, access }, ty);
+            self.note_residual_load(load, pointer);
+            load
         });
         self.record(Snapshot { cells, whole })
     }
@@ -63,6 +65,7 @@ impl Evaluator<'_> {
             return;
         }
         let value = self.lift(record, ty);
+        self.note_residual_copy(pointer, record);
         self.prepare_overwrite(site, pointer, size, if is_plain { cells } else { Vec::new() });
         let address = self.peek_pointer(pointer, ty);
         self.out.emit(Op::Store { address, value, access }, TypeId::VOID);
@@ -76,6 +79,7 @@ impl Evaluator<'_> {
         if is_complete && self.assign_cells(site, to, &cells, ty) {
             return;
         }
+        self.note_residual_copy(to, from);
         self.prepare_access(site, from, Some(size), false);
         self.prepare_overwrite(site, to, size, cells);
         let (to, from) = (self.peek_pointer(to, ty), self.peek_pointer(from, ty));
@@ -97,6 +101,7 @@ impl Evaluator<'_> {
         let Some((object, start)) = self.locate(pointer, size) else {
             return self.prepare_access(site, pointer, Some(size), true);
         };
+        self.rule_out_table(object);
         self.make_room(site, object, start..start + size);
         let is_tracked = !self.objects[object].is_untracked;
         self.edit_cells(object, |held| {

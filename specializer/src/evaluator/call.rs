@@ -26,6 +26,7 @@ const SIZE_PER_FOLD: usize = 24;
 /// An unfolded call that is under way.
 pub struct Activation {
     pub function: FunctionId,
+    pub arguments: Vec<Datum>,
     pub key: Key,
     /// How many dynamic branches and how much code there were when it began.
     pub dynamic_branches: u64,
@@ -290,7 +291,9 @@ impl<'a> Evaluator<'a> {
                 return true;
             }
         }
-        self.lessons.is_pass_stale |= self.lessons.shared.insert((call.callee, call.key.clone()));
+        if !self.find_walked_structures(call) {
+            self.lessons.is_pass_stale |= self.lessons.shared.insert((call.callee, call.key.clone()));
+        }
         true
     }
 
@@ -342,7 +345,13 @@ impl<'a> Evaluator<'a> {
         let (size, folds, span) = (self.out.size, self.folds, self.out.span);
         let names = unfolding_names(&call);
         let Invocation { site, callee, arguments, key } = call;
-        self.stack.push(Activation { function: callee, key, dynamic_branches: self.dynamic_branches, size });
+        self.stack.push(Activation {
+            function: callee,
+            arguments: arguments.to_vec(),
+            key,
+            dynamic_branches: self.dynamic_branches,
+            size,
+        });
         self.open_call(ContextKind::UnfoldedCall, callee, span, arguments);
         let (mut frame, named) = self.enter_call(caller, site.instruction, callee, arguments);
         let mut returns = self.run_function(&mut frame, named.to_vec());

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use pefacts_ir::libc::{Action, Behaviour};
-use pefacts_ir::{Data, GlobalId, Op, Qualifiers, TypeId, Value};
+use pefacts_ir::{Data, GlobalId, Qualifiers, TypeId, Value};
 
 use super::Evaluator;
 use super::library::LibraryCall;
@@ -32,8 +32,7 @@ impl Evaluator<'_> {
                 self.carried.push_mut((object, range, global)).2
             }
         };
-        let ty = self.types.pointer_to(self.additions.global(global).symbol.ty);
-        Some(self.out.emit(Op::GlobalAddress(global), ty))
+        Some(self.added_global_address(global))
     }
 
     /// A copy of the string or the bytes that a library function reads through this argument. The caller has made sure

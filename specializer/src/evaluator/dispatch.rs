@@ -4,22 +4,24 @@
 //! dispatch that was lost. What its address was computed from becomes part of the key in the next pass. If that lies
 //! behind a dynamic pointer, as an emulator's state does, the next pass first follows the stores through that pointer.
 
-use cranelift_entity::EntitySet;
 use pefacts_ir::flow::reverse_postorder;
 use pefacts_ir::{Body, Op, Terminator, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Evaluator;
+use super::call::Invocation;
 use super::key::KeyPart;
 use crate::cleanup::base_of;
 use crate::datum::{Address, Datum};
-use crate::memory::{EVERYTHING, Identity, Object, ObjectId};
+use crate::memory::{Content, EVERYTHING, Identity, Object, ObjectId};
 
 /// What the values of one residual function stand for.
 #[derive(Default)]
 pub struct Clues {
-    /// Loads from static data at a place that is not known.
-    static_loads: EntitySet<Value>,
+    /// Loads of static data from a place that is not known, with its address.
+    static_loads: FxHashMap<Value, Value>,
+    /// The objects that were last copied from such a place.
+    copies: FxHashMap<ObjectId, Value>,
     /// The block parameters and loads that could have been keys.
     parts: FxHashMap<Value, KeyPart>,
     /// The entry's dynamic pointers to structs, by their position.
@@ -32,13 +34,36 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn note_residual_load(&mut self, load: Value, pointer: Datum) {
+        if let Some(address) = self.place_in_static_data(pointer) {
+            self.clues.static_loads.insert(load, address);
+        } else if let Datum::Address(address) = pointer {
+            self.note_lost(load, KeyPart::Cell(address.object, address.offset as u64));
+        }
+    }
+
+    /// The residual copies a struct, as in `instruction = code[pc]`.
+    pub(super) fn note_residual_copy(&mut self, to: Datum, from: Datum) {
+        let loaded = if let Datum::Residual(record) = from { self.clues.static_loads.get(&record) } else { None };
+        if let Some((to, address)) = to.address().zip(loaded.copied().or(self.place_in_static_data(from))) {
+            self.clues.copies.insert(to.object, address);
+        }
+    }
+
+    /// The residual's address of what `pointer` gives of static data: the user's, or what the entry has made of that.
+    fn place_in_static_data(&self, pointer: Datum) -> Option<Value> {
         match pointer {
-            _ if !self.seeks_keys() => {}
-            Datum::Inside { object, .. } if self.statics.promised.contains_key(&object) => {
-                self.clues.static_loads.insert(load);
+            _ if !self.seeks_keys() => None,
+            Datum::Address(address) => self.clues.copies.get(&address.object).copied(),
+            Datum::Inside { value, object, extent } => {
+                let first = self.cells(object)?.at(extent.start.into()).map(|(_, cell)| &cell.content);
+                let is_built = match first {
+                    _ if self.objects[object].is_persistent && !self.memory.objects.contains_key(&object) => false,
+                    Some(Content::Scalar(datum, _)) => datum.is_known(),
+                    content => matches!(content, Some(Content::Bytes { .. })),
+                };
+                (is_built || self.statics.promised.contains_key(&object)).then_some(value)
             }
-            Datum::Address(address) => self.note_lost(load, KeyPart::Cell(address.object, address.offset as u64)),
-            _ => {}
+            _ => None,
         }
     }
 
@@ -65,9 +90,8 @@ impl Evaluator<'_> {
             }
             has_learned |= part.is_some_and(|&part| self.lessons.found_keys.insert(part));
             match *body.op(value) {
-                Op::Load { address, .. } if !is_selector || clues.static_loads.contains(value) => {
-                    unvisited.push((address, clues.static_loads.contains(value)))
-                }
+                _ if let Some(&address) = clues.static_loads.get(&value) => unvisited.push((address, true)),
+                Op::Load { address, .. } if !is_selector => unvisited.push((address, false)),
                 Op::Load { address, .. } => {
                     let position = clues.pointers.get(&base_of(body, address));
                     has_learned |= position.is_some_and(|&it| self.lessons.followed_pointers.insert(it));
@@ -81,6 +105,27 @@ impl Evaluator<'_> {
         }
         self.lessons.is_pass_stale |= has_learned;
         self.lessons.has_new_keys |= has_learned;
+    }
+
+    /// A recursion through a linked structure that the entry has built is keyed on its place in that. If this call is
+    /// the first to show one, the pass is given up.
+    pub(super) fn find_walked_structures(&mut self, call: &Invocation) -> bool {
+        let body = self.body(call.callee);
+        let earlier = self.stack.iter().filter(|activation| activation.function == call.callee);
+        let walks = |&(position, part): &(usize, KeyPart)| {
+            let mut places = earlier.clone().filter_map(|activation| activation.arguments[position].address());
+            let is_new = call.key.iter().all(|it| it.0 != part) && !self.lessons.found_keys.contains(&part);
+            is_new && self.may_key_on(part) && places.any(|place| self.is_steady_link(call, place.object))
+        };
+        let parts = body.parameters().iter().map(|&parameter| KeyPart::of(call.callee, body, parameter));
+        let found: Vec<KeyPart> =
+            parts.enumerate().filter(|it| self.seeks_keys() && walks(it)).map(|it| it.1).collect();
+        if !found.is_empty() {
+            self.lessons.found_keys.extend(&found);
+            self.lessons.has_new_keys = true;
+            self.abandon();
+        }
+        !found.is_empty()
     }
 
     /// What the entry's dynamic parameter at this position holds.

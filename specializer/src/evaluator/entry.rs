@@ -19,7 +19,9 @@ use crate::{Context, Job, Parameter};
 
 /// After this many passes, one that is right is good enough, and allocations are no longer guessed away.
 const MOST_AMBITIOUS_PASSES: usize = 6;
-/// After this many, or after this many budgets of steps, nothing more is guessed.
+/// Those that find frozen objects to thaw are counted apart. After this many, nothing is frozen.
+const MOST_THAWING_PASSES: usize = 3;
+/// After this many passes, or after this many budgets of steps, nothing more is guessed.
 const MOST_PASSES: usize = 64;
 const MOST_BUDGETS: u64 = 4;
 
@@ -29,22 +31,24 @@ pub fn evaluate(job: &Job) -> Result<Evaluation, Diagnostic> {
         Some(process) => evaluator.set_up_live(process)?,
         None => evaluator.set_up()?,
     };
-    let mut steps = 0;
+    let (mut steps, mut thawing_passes) = (0, 0);
     for pass in 1.. {
-        let real_allocations = evaluator.lessons.real_allocations.len();
         evaluator.begin_pass();
+        let (real_allocations, thawed) = (evaluator.lessons.real_allocations.len(), evaluator.lessons.thawed.len());
         let entry = evaluator.make_entry(&given)?;
         evaluator.check_promises();
         evaluator.check_live()?;
         steps += evaluator.steps;
 
-        let is_ambitious = pass < MOST_AMBITIOUS_PASSES && steps < job.request.budgets.steps;
         let lessons = &mut evaluator.lessons;
+        thawing_passes += usize::from(lessons.thawed.len() > thawed);
+        lessons.freezes_nothing = thawing_passes >= MOST_THAWING_PASSES;
+        let is_early = pass - thawing_passes < MOST_AMBITIOUS_PASSES;
+        let is_ambitious = is_early && steps < job.request.budgets.steps;
         if !(lessons.is_pass_void || lessons.is_pass_stale && is_ambitious) {
             return evaluator.finish(entry, &given);
         }
-        lessons.are_all_allocations_real |=
-            pass >= MOST_AMBITIOUS_PASSES && lessons.real_allocations.len() > real_allocations;
+        lessons.are_all_allocations_real |= !is_early && lessons.real_allocations.len() > real_allocations;
         evaluator.is_cautious = pass >= MOST_PASSES || steps > MOST_BUDGETS * job.request.budgets.steps;
     }
     unreachable!("the passes are not counted")
@@ -91,6 +95,9 @@ impl<'a> Evaluator<'a> {
             snapshots: Vec::new(),
             unfoldings: Default::default(),
             lifted: Default::default(),
+            frozen: None,
+            frozen_copies: Default::default(),
+            tables: Default::default(),
             carried: Vec::new(),
             unknown_writes: Default::default(),
             generic_uses: Default::default(),
@@ -129,6 +136,9 @@ impl<'a> Evaluator<'a> {
         if std::mem::take(&mut self.lessons.has_new_keys) {
             self.plans.clear();
             self.lessons.widenings.clear();
+            // The lost key may have been all that needed their addresses.
+            self.lessons.real_allocations.clear();
+            self.lessons.thawed.clear();
         }
         self.assumptions.clear();
         self.saved.clear();
@@ -138,6 +148,8 @@ impl<'a> Evaluator<'a> {
             (Additions::new(self.program), Default::default(), Vec::new(), Default::default());
         (
             self.lifted,
+            self.frozen_copies,
+            self.tables,
             self.carried,
             self.unknown_writes,
             self.generic_uses,

@@ -28,6 +28,9 @@ impl Evaluator<'_> {
         }
         let cells = self.edit_cells(object, |cells| cells.take_pending(range)).unwrap_or_default();
         self.steps += cells.len() as u64;
+        if self.are_in_table(object, &cells) {
+            return;
+        }
         let is_long_fill = |cell: &Cell| matches!(cell.content, Content::Fill(_)) && cell.size > LONGEST_COPIED_FILL;
 
         let stores = cells.iter().filter(|(_, cell)| !cell.is_divisible()).count();

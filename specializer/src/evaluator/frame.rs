@@ -279,6 +279,7 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn create_undefined(&mut self, object: ObjectId) {
+        self.tables.remove(&object);
         let size = if self.objects[object].is_untracked { 0 } else { self.objects[object].size };
         self.memory.create(object, Cells::of(Cell::pending(size, Content::Undefined)));
     }

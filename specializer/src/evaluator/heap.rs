@@ -10,7 +10,7 @@ use super::frame::{Frame, extend_name};
 use super::library::LibraryCall;
 use crate::Assumption;
 use crate::datum::{Address, Datum};
-use crate::memory::{Cell, Cells, Content, Identity, LARGEST_TRACKED_SIZE, Object, ObjectId};
+use crate::memory::{Cell, Cells, Content, EVERYTHING, Identity, LARGEST_TRACKED_SIZE, Object, ObjectId};
 use crate::residual::Path;
 
 /// What an object costs against the budget of steps, for the memory that it takes.
@@ -24,6 +24,7 @@ impl Evaluator<'_> {
         self.allocations += 1;
         self.steps += STEPS_PER_OBJECT;
         let object = self.objects.define(object);
+        self.tables.remove(&object);
         self.memory.create(object, Cells::of(Cell::pending(size, content)));
         object
     }
@@ -37,8 +38,8 @@ impl Evaluator<'_> {
             "free" => return self.free(frame, call),
             "malloc" => (call.size(0)?, Content::Undefined),
             "calloc" => (call.size(0)?.checked_mul(call.size(1)?)?, Content::Fill(0)),
-            "realloc" if !is_real => (call.size(1).filter(|&size| size > 0)?, Content::Undefined),
-            "strdup" | "strndup" if !is_real => {
+            "realloc" => (call.size(1).filter(|&size| size > 0)?, Content::Undefined),
+            "strdup" | "strndup" => {
                 let most = if call.name == "strndup" { call.size(1)? } else { u64::MAX };
                 let text = [self.bounded_string_at(call.argument(0)?, most)?, vec![0]].concat();
                 (text.len() as u64, Content::Bytes { blob: text.into(), start: 0 })
@@ -46,27 +47,46 @@ impl Evaluator<'_> {
             _ => return None,
         };
         let old = match call.argument(0)? {
-            pointer if call.name == "realloc" && pointer != Datum::NULL => {
-                Some(self.block_at(pointer).filter(|&it| self.objects[it].home.is_none())?)
-            }
+            pointer if call.name == "realloc" && pointer != Datum::NULL => Some(self.block_at(pointer)?),
             _ => None,
         };
         if size > LARGEST_TRACKED_SIZE || !self.types.is_pointer(call.result) {
             return None;
         }
 
+        let is_real = is_real || old.is_some_and(|old| self.objects[old].home.is_some());
+        if is_real && let Some((source, _)) = call.argument(0)?.provenance() {
+            old.into_iter().for_each(|old| self.rule_out_table(old));
+            self.expose(source, EVERYTHING);
+        }
         let object = self.allocate(frame, instruction, size, content.clone());
-        if let Some(old) = old {
-            let (cells, _) = self.known_cells(Datum::Address(Address::of(old)), size.min(self.objects[old].size));
-            self.steps += cells.len() as u64;
-            self.edit_cells(object, |held| cells.into_iter().for_each(|(offset, cell)| held.set(offset, cell)));
-            self.release(old);
-        } else if is_real && let Datum::Residual(home) = self.emit_library_call(frame, call) {
+        if is_real && let Datum::Residual(home) = self.emit_library_call(frame, call) {
             (self.objects[object].home, self.objects[object].may_be_null) = (Some(home), true);
             self.memory.create(object, Cells::of(Cell::stored(size, content)));
         }
+        if let Some(old) = old {
+            self.move_block(old, object);
+        }
         self.assumptions.extend((!is_real).then_some(Assumption::AllocationsSucceed));
         Some(Datum::Address(Address::of(object)))
+    }
+
+    fn move_block(&mut self, old: ObjectId, new: ObjectId) {
+        let size = self.objects[old].size.min(self.objects[new].size);
+        let (cells, _) = self.known_cells(Datum::Address(Address::of(old)), size);
+        self.steps += cells.len() as u64;
+        self.edit_cells(new, |held| {
+            held.remove(0..size);
+            cells.into_iter().for_each(|(offset, cell)| held.set(offset, cell));
+        });
+        if self.objects[new].home.is_none() {
+            return self.release(old);
+        }
+        // The old block lives on if the call fails, and is the new one if it grew in place.
+        self.thaw(old);
+        if self.memory.has_escaped(old) {
+            self.memory.escape(new);
+        }
     }
 
     fn emit_library_call(&mut self, frame: &Frame, call: &LibraryCall) -> Datum {
@@ -93,6 +113,7 @@ impl Evaluator<'_> {
 
     /// Another path may keep the block, so it lives on with nothing in it. A static expression has only one path.
     fn release(&mut self, block: ObjectId) {
+        self.thaw(block);
         if self.is_setting_up {
             return self.memory.destroy(block);
         }

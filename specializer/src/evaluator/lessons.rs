@@ -1,4 +1,4 @@
-//! What failed guesses have taught. It only grows, which is why the passes end.
+//! What failed guesses have taught. It only grows, but for a fresh start with each new key, which is why the passes end.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -29,6 +29,12 @@ pub struct Lessons {
     pub real_allocations: FxHashSet<u64>,
     /// Learning them one by one has taken too many passes.
     pub are_all_allocations_real: bool,
+    /// The objects that no constant can stand for.
+    pub changing_tables: FxHashSet<ObjectId>,
+    /// The objects that a residual function cannot take as static data.
+    pub thawed: FxHashSet<ObjectId>,
+    /// Learning them one by one has taken too many passes.
+    pub freezes_nothing: bool,
     /// The parts of static data that the entry may write.
     pub written: BTreeMap<ObjectId, RangeSet<u64>>,
     /// The persistent objects that an unknown pointer may point to.

@@ -23,8 +23,12 @@ impl Evaluator<'_> {
     pub(super) fn escape(&mut self, datum: Datum) {
         let Some((object, _)) = datum.provenance() else { return };
         if self.objects[object].is_persistent {
-            self.escape_persistent(vec![datum]);
-        } else if !self.memory.has_escaped(object) {
+            return self.escape_persistent(vec![datum]);
+        }
+        // A loop's header may have marked it as escaped on the strength of an earlier pass.
+        self.thaw(object);
+        self.rule_out_table(object);
+        if !self.memory.has_escaped(object) {
             self.memory.escape(object);
             self.variants.note_escape(object);
         }
@@ -121,7 +125,7 @@ impl Evaluator<'_> {
     /// The object's address in the residual, where it now has to exist.
     pub(super) fn home(&mut self, id: ObjectId) -> Value {
         let object = self.objects[id].clone();
-        if let Some(home) = object.home {
+        if let Some(home) = self.frozen_home(id).or(object.home).or_else(|| self.table_home(id)) {
             return home;
         }
         let ty = object.ty.unwrap_or_else(|| self.types.array_of(TypeId::UNSIGNED_CHAR, Some(object.size)));
@@ -163,7 +167,7 @@ impl Evaluator<'_> {
 
     fn lifted_home(&mut self, object: ObjectId) -> Value {
         let global = self.lifted_global(object);
-        self.out.emit(Op::GlobalAddress(global), self.types.pointer_to(self.additions.global(global).symbol.ty))
+        self.added_global_address(global)
     }
 
     fn locale_home(&mut self, finder: FunctionId, is_table: bool) -> Value {

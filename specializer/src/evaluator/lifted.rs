@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use pefacts_ir::{Address as Target, Data, Diagnostic, FunctionId, GlobalId, Qualifiers, Relocation, TypeId};
+use pefacts_ir::{Address as Target, Data, Diagnostic, FunctionId, GlobalId, Name, Qualifiers, Relocation, TypeId};
 
 use super::Evaluator;
 use super::setup::Given;
@@ -16,19 +16,24 @@ impl Evaluator<'_> {
         if let Some(&global) = self.lifted.get(&id) {
             return global;
         }
+        // With a static file, the generic code may get it instead.
+        let is_constant = self.is_never_written(id) && self.request.world.files.is_empty();
+        let name = format!("{}_{}", self.object_name(id), self.lifted.len());
+        let global = self.global_for(id, name.into(), is_constant, Data::default());
+        self.lifted.insert(id, global);
+        global
+    }
+
+    /// A new global with the object's type, size and alignment.
+    pub(super) fn global_for(&mut self, id: ObjectId, name: Name, is_constant: bool, data: Data) -> GlobalId {
         let (types, object) = (self.types, &self.objects[id]);
         let whole = object.ty.filter(|&ty| !object.is_punned && types.size(ty) == Some(object.size));
         let ty = whole.unwrap_or_else(|| types.array_of(TypeId::UNSIGNED_CHAR, Some(object.size.max(1))));
-        // With a static file, the generic code may get it instead.
-        let is_constant = self.is_never_written(id) && self.request.world.files.is_empty();
         let ty = if is_constant { types.qualified(ty, Qualifiers::CONST) } else { ty };
         // The program may keep a tag in the low bits of its address.
         let is_aligned = types.layout(ty).is_some_and(|it| it.align >= types.target.pointer_size);
         let align = (whole.is_none() || !is_aligned).then_some(types.target.biggest_align);
-        let name = format!("{}_{}", self.object_name(id), self.lifted.len());
-        let global = self.additions.add_global(name.into(), ty, align, Data::default());
-        self.lifted.insert(id, global);
-        global
+        self.additions.add_global(name, ty, align.max(object.align), data)
     }
 
     pub(super) fn is_never_written(&self, object: ObjectId) -> bool {

@@ -17,6 +17,7 @@ mod door;
 mod entry;
 mod flush;
 mod frame;
+mod frozen;
 mod heap;
 mod join;
 mod key;
@@ -33,6 +34,7 @@ mod setup;
 mod silent;
 mod statics;
 mod step;
+mod tables;
 mod trace;
 mod variadic;
 mod variant;
@@ -52,6 +54,7 @@ use self::aggregate::Snapshot;
 use self::barrier::Callee;
 use self::call::{Activation, Unfoldings};
 use self::frame::Shape;
+use self::frozen::Frozen;
 use self::lessons::Lessons;
 use self::recovery::Saved;
 use self::statics::Statics;
@@ -111,6 +114,8 @@ struct Evaluator<'a> {
     largest_unrolled: Option<loops::Unrolled>,
     trace: Trace,
     clues: dispatch::Clues,
+    /// What the residual functions that are being made take as static, beyond the persistent objects.
+    frozen: Option<Rc<Frozen>>,
 
     // The current pass.
     additions: Additions,
@@ -119,6 +124,10 @@ struct Evaluator<'a> {
     unfoldings: Unfoldings,
     /// The global that stands for each persistent heap object that the residual needs.
     lifted: BTreeMap<ObjectId, GlobalId>,
+    /// The same for each frozen object.
+    frozen_copies: FxHashMap<(ObjectId, Rc<Frozen>), GlobalId>,
+    /// Whether a constant stands for one of the entry's own objects, once that is decided.
+    tables: FxHashMap<ObjectId, Option<GlobalId>>,
     carried: carried::Carried,
     /// The instructions that write through pointers that the evaluator lost track of.
     unknown_writes: BTreeMap<Site, Callee>,

@@ -1,10 +1,13 @@
 //! What a residual function assumes of its callers.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use pefacts_ir::{FunctionId, TypeId};
 
 use super::Evaluator;
+use super::call::Invocation;
+use super::frozen::Frozen;
 use super::key::Key;
 use crate::Context;
 use crate::datum::{Datum, Extent};
@@ -22,7 +25,8 @@ pub struct Family {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Target {
-    Persistent(ObjectId),
+    /// A persistent or a frozen object.
+    Static(ObjectId),
     /// The object of the loan with this number, which is that of the first argument that points to it.
     Lent(u32),
 }
@@ -50,10 +54,12 @@ pub struct Pattern {
     pub context: Context,
     pub arguments: Vec<Argument>,
     pub loans: BTreeMap<u32, Loan>,
+    /// Set if an argument or a loan points into it.
+    pub frozen: Option<Rc<Frozen>>,
 }
 
 impl Pattern {
-    /// What both assume.
+    /// What both assume, where they have the same frozen objects.
     pub fn meet(&self, other: &Pattern) -> Pattern {
         let loans = self.loans.iter().filter_map(|(&number, loan)| {
             let other = other.loans.get(&number).filter(|other| (other.size, other.ty) == (loan.size, loan.ty))?;
@@ -77,11 +83,11 @@ impl Pattern {
             }
             _ => Argument::Dynamic,
         });
-        Pattern { arguments: arguments.collect(), loans, ..*self }
+        Pattern { arguments: arguments.collect(), loans, frozen: self.frozen.clone(), ..*self }
     }
 
     pub fn covers(&self, other: &Pattern) -> bool {
-        self.meet(other) == *self
+        self.frozen == other.frozen && self.meet(other) == *self
     }
 
     /// Whether the two point to the same places in what is lent.
@@ -101,10 +107,13 @@ impl Pattern {
 impl Evaluator<'_> {
     /// The object that `datum` points into, if it can be lent.
     pub(super) fn lendable(&self, datum: Datum) -> Option<ObjectId> {
-        let (object, _) = datum.provenance()?;
+        datum.provenance().map(|(object, _)| object).filter(|&object| self.can_lend(object))
+    }
+
+    pub(super) fn can_lend(&self, object: ObjectId) -> bool {
         let data = &self.objects[object];
         let is_own = !data.is_persistent && !data.is_untracked && !matches!(data.identity, Identity::Arguments { .. });
-        (is_own && self.cells(object).is_some() && !self.memory.has_escaped(object)).then_some(object)
+        is_own && self.cells(object).is_some() && !self.memory.has_escaped(object)
     }
 
     /// Whether it means the same in every function.
@@ -113,19 +122,19 @@ impl Evaluator<'_> {
     }
 
     /// All that is known of a call on the current path, and the object of each loan.
-    pub(super) fn pattern_of(
-        &self,
-        function: FunctionId,
-        context: Context,
-        data: &[Datum],
-    ) -> (Pattern, BTreeMap<u32, ObjectId>) {
+    pub(super) fn pattern_of(&self, call: &Invocation, context: Context) -> (Pattern, BTreeMap<u32, ObjectId>) {
+        let frozen = self.freeze(call);
+        let is_frozen = |object| {
+            frozen.as_ref().is_some_and(|it| it.0.contains_key(&object)) && !self.lessons.thawed.contains(&object)
+        };
+        let points_to_frozen = |datum: Datum| datum.provenance().is_some_and(|(object, _)| is_frozen(object));
         let mut lent: BTreeMap<u32, ObjectId> = BTreeMap::new();
-        let arguments = data.iter().zip(0..).map(|(&datum, position)| {
+        let arguments = call.arguments.iter().zip(0..).map(|(&datum, position)| {
             let Some((object, extent)) = datum.provenance() else {
                 return if datum.is_known() { Argument::Constant(datum) } else { Argument::Dynamic };
             };
-            let target = if self.objects[object].is_persistent {
-                Target::Persistent(object)
+            let target = if self.objects[object].is_persistent || is_frozen(object) {
+                Target::Static(object)
             } else if self.lendable(datum).is_some() {
                 let number = lent.iter().find(|(_, it)| **it == object).map_or(position, |(&number, _)| number);
                 lent.insert(number, object);
@@ -136,15 +145,18 @@ impl Evaluator<'_> {
             Argument::Pointer { target, offset: datum.address().map(|address| address.offset), extent }
         });
         let arguments = arguments.collect();
-        let loans = lent.iter().map(|(&number, &object)| (number, self.loan(object))).collect();
-        (Pattern { function, context, arguments, loans }, lent)
+        let is_shared = |datum: Datum| self.is_portable(datum) || datum.is_known() && points_to_frozen(datum);
+        let loans: BTreeMap<u32, Loan> = lent.iter().map(|(&number, &it)| (number, self.loan(it, is_shared))).collect();
+        let in_loans = loans.values().flat_map(|loan| loan.cells.values().map(|&(datum, _)| datum));
+        let frozen = frozen.clone().filter(|_| call.arguments.iter().copied().chain(in_loans).any(points_to_frozen));
+        (Pattern { function: call.callee, context, arguments, loans, frozen }, lent)
     }
 
-    fn loan(&self, object: ObjectId) -> Loan {
+    fn loan(&self, object: ObjectId, is_shared: impl Fn(Datum) -> bool) -> Loan {
         let known =
             self.cells(object).into_iter().flat_map(|cells| cells.iter()).filter_map(|(offset, cell)| {
                 match cell.content {
-                    Content::Scalar(datum, ty) if self.is_portable(datum) => Some((offset, (datum, ty))),
+                    Content::Scalar(datum, ty) if is_shared(datum) => Some((offset, (datum, ty))),
                     _ => None,
                 }
             });

@@ -135,7 +135,9 @@ impl<'a> Evaluator<'a> {
                     (frame.plan.keys[value] == Keying::Always).then(|| (start.values[index], frame.body.ty(value)))?
                 }
             };
-            let is_lost = matches!(unknown, Datum::Residual(_) | Datum::Inside { .. }) && self.may_key_on(part);
+            let is_lost = matches!(unknown, Datum::Residual(_) | Datum::Inside { .. })
+                && self.may_key_on(part)
+                && !(example == Datum::NULL && self.types.is_pointer(ty));
             let place = frame.place;
             (is_lost && self.saved.iter().any(|saved| saved.fits(part, example))).then(|| Recovery {
                 start: start.clone(),

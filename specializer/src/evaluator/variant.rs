@@ -44,6 +44,7 @@ struct Variant {
 #[derive(Default)]
 pub struct Variants {
     all: Vec<Variant>,
+    being_made: usize,
     by_pattern: FxHashMap<Pattern, usize>,
     by_function: FxHashMap<FunctionId, Vec<usize>>,
     /// For each borrowed object of the variants that are being made, the object that was first lent, and its usage.
@@ -61,6 +62,10 @@ impl Variants {
 
     pub fn note_escape(&mut self, object: ObjectId) {
         self.borrowed.entry(object).and_modify(|(_, usage)| usage.escapes = true);
+    }
+
+    pub fn is_making_any(&self) -> bool {
+        self.being_made > 0
     }
 
     pub fn lender(&self, object: ObjectId) -> Option<ObjectId> {
@@ -100,10 +105,10 @@ impl<'a> Evaluator<'a> {
         let (site, span, body) = (call.site, self.out.span, self.body(call.callee));
         let context = self.callee_context(caller, site.instruction, call.callee);
         let reach = Reach::Writes(Callee::Specialized);
-        // Preparing the call can let an object escape that was to be lent. Then it is prepared again without that loan.
+        // Preparing the call can let an object escape that was to be lent or frozen. Then it is prepared again.
         let (index, usages, lent) = loop {
             self.flush_for(site, reach);
-            let (actual, mut lent) = self.pattern_of(call.callee, context, call.arguments);
+            let (actual, mut lent) = self.pattern_of(&call, context);
             let Some(pattern) = self.shared_pattern(&call, actual) else { return Datum::Undefined };
             lent.retain(|number, _| pattern.loans.contains_key(number));
             let index = self.variant(&pattern, &call.key, &lent);
@@ -113,24 +118,31 @@ impl<'a> Evaluator<'a> {
             let dynamic = call.arguments.iter().zip(&pattern.arguments).filter(|(_, it)| **it == Argument::Dynamic);
             dynamic.for_each(|(&datum, _)| self.escape(datum));
             for (number, usage) in &usages {
+                if usage.escapes || !usage.writes.is_empty() {
+                    self.rule_out_table(lent[number]);
+                }
                 let ranges =
                     usage.reads.iter().chain(usage.writes.iter()).cloned().chain(usage.escapes.then_some(EVERYTHING));
                 ranges.for_each(|range| self.expose(lent[number], range));
             }
             self.flush_for(site, reach);
-            if !lent.values().any(|&object| self.memory.has_escaped(object)) {
+            let newly_frozen = pattern.frozen.iter().filter(|_| self.frozen.is_none()).flat_map(|it| it.0.keys());
+            if !lent.values().chain(newly_frozen).any(|&object| self.memory.has_escaped(object)) {
                 break (index, usages, lent);
             }
         };
 
         let Variant { function, result, ref pattern, .. } = self.variants.all[index];
-        let arguments = parameters(pattern).into_iter().map(|parameter| match parameter {
+        let (parameters, frozen) = (parameters(pattern), pattern.frozen.clone());
+        let outer_frozen = self.enter_frozen(frozen);
+        let arguments = parameters.into_iter().map(|parameter| match parameter {
             Parameter::Argument(position) => self.peek(call.arguments[position], body.ty(body.parameters()[position])),
             Parameter::Loan(number) => {
                 self.peek(Datum::Address(Address::of(lent[&number])), self.loan_type(self.objects[lent[&number]].ty))
             }
         });
         let arguments = arguments.collect();
+        self.frozen = outer_frozen;
         for (number, usage) in &usages {
             usage.writes.iter().for_each(|range| self.forget(lent[number], range.clone()));
             if usage.escapes {
@@ -153,6 +165,7 @@ impl<'a> Evaluator<'a> {
         if self.lessons.unprofitable.contains(&call.callee) {
             actual.arguments.fill(Argument::Dynamic);
             actual.loans.clear();
+            actual.frozen = None;
         }
         let family = Family { function: call.callee, key: call.key.clone() };
         let learned =
@@ -160,9 +173,10 @@ impl<'a> Evaluator<'a> {
         let wanted = learned.cloned().unwrap_or(actual);
         // Contexts only choose advice, so one variant serves them all.
         let variants = self.variants.of(call.callee);
-        if let Some(made) =
-            variants.clone().find(|it| it.pattern.arguments == wanted.arguments && it.pattern.loans == wanted.loans)
-        {
+        let is_alike = |variant: &&Variant| variant.pattern.frozen == wanted.frozen;
+        let assumes_the_same =
+            |it: &&Variant| it.pattern.arguments == wanted.arguments && it.pattern.loans == wanted.loans;
+        if let Some(made) = variants.clone().filter(assumes_the_same).find(is_alike) {
             return Some(made.pattern.clone());
         }
         let budgets = self.request.budgets;
@@ -174,7 +188,7 @@ impl<'a> Evaluator<'a> {
             return None;
         }
 
-        let relatives = variants.filter(|variant| variant.key == call.key).rev();
+        let relatives = variants.filter(|variant| variant.key == call.key).filter(is_alike).rev();
         let enclosing = relatives.clone().find(|variant| variant.is_being_made && variant.pattern.lends_like(&wanted));
         let crowded = relatives.clone().next().filter(|_| relatives.count() >= MOST_IN_FAMILY);
         let Some(relative) = enclosing.or(crowded) else { return Some(wanted) };
@@ -209,6 +223,8 @@ impl<'a> Evaluator<'a> {
             std::mem::take(&mut self.stack),
             std::mem::take(&mut self.clues),
         );
+        let outer_frozen = self.enter_frozen(pattern.frozen.clone());
+        self.memory.objects = pattern.frozen.as_ref().map(|it| it.0.clone()).unwrap_or_default();
         let (arguments, borrowed) = self.receive(pattern, index as u32, lent);
 
         let source = &self.program.functions[pattern.function].symbol.name;
@@ -227,8 +243,11 @@ impl<'a> Evaluator<'a> {
         self.variants.by_function.entry(pattern.function).or_default().push(index);
 
         let objects: Vec<ObjectId> = borrowed.values().copied().collect();
+        self.variants.being_made += 1;
         let result = self.make_function(function, pattern.function, pattern.context, arguments, &objects);
+        self.variants.being_made -= 1;
         (self.out, self.memory, self.stack, self.clues) = caller;
+        self.frozen = outer_frozen;
 
         let variant = &mut self.variants.all[index];
         (variant.is_being_made, variant.result) = (false, result);
@@ -288,7 +307,7 @@ impl<'a> Evaluator<'a> {
             Argument::Constant(datum) => datum,
             Argument::Pointer { target, offset, extent } => {
                 let object = match target {
-                    Target::Persistent(object) => object,
+                    Target::Static(object) => object,
                     Target::Lent(number) => borrowed[&number],
                 };
                 pointer(object, offset, extent, passed.get(&position).copied())
