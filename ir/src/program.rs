@@ -21,6 +21,8 @@ pub struct Program {
     /// All that is defined in the units' own files or has external linkage, and what that refers to.
     pub functions: PrimaryMap<FunctionId, Function>,
     pub globals: PrimaryMap<GlobalId, Global>,
+    /// For code outside the program. Its own code refers to their targets.
+    pub aliases: Vec<Alias>,
     /// Each `asm("...")` at file scope, as written.
     pub assembly: Vec<String>,
     /// Empty for a program that was not read from C.
@@ -30,6 +32,17 @@ pub struct Program {
     pub setup: Option<FunctionId>,
     /// What was left out, and why.
     pub diagnostics: Vec<Diagnostic>,
+}
+
+/// Another external name of a function or a global that the program defines.
+#[derive(Clone, Debug)]
+pub struct Alias {
+    /// As in the object file.
+    pub name: Name,
+    pub is_weak: bool,
+    /// See [`Symbol::attributes`].
+    pub attributes: Vec<String>,
+    pub target: Address,
 }
 
 /// One file of the program, and how its build compiles it.
@@ -162,8 +175,8 @@ pub enum Address {
 
 impl Program {
     pub fn empty(types: Arc<Types>) -> Program {
-        let (sources, functions, globals, assembly, units, diagnostics) = Default::default();
-        Program { types, sources, functions, globals, assembly, units, setup: None, diagnostics }
+        let (sources, functions, globals, aliases, assembly, units, diagnostics) = Default::default();
+        Program { types, sources, functions, globals, aliases, assembly, units, setup: None, diagnostics }
     }
 
     /// The functions of this name that have a body. Several units may each have a `static` one.

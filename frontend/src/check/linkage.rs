@@ -12,6 +12,7 @@ use super::{Checked, Checker, Fault, Skipped, fault};
 use crate::lex::Kind;
 use crate::lex::stream::{self, Run};
 use crate::symbols::{Entity, Standing, Strength};
+use crate::syntax::Item;
 
 /// What the declarations so far say of a name with linkage.
 pub(super) struct Linked {
@@ -91,6 +92,22 @@ impl Checker<'_> {
         Ok(entity)
     }
 
+    /// The name in C of what the alias at `alias` names, which is a name in the object file.
+    fn alias_target(&self, target: &str, alias: u32) -> Option<stream::Symbol> {
+        let stream = self.stream;
+        let label = |item: &Item, at: u32| {
+            let is_label = stream.kind(at) == Kind::Asm && stream.kind(at + 1) == Kind::LeftParen;
+            let (_, label) = self.string_bytes(is_label.then(|| stream.inside(at + 1))?).ok()?;
+            Some((label, stream.symbol(*item.names.iter().rfind(|&&name| name < at)?)))
+        };
+        let labelled = self.labelled.get_or_init(|| {
+            let declarators = self.items.items.iter().filter_map(|item| Some((item, item.extent?.declarators)));
+            declarators.flat_map(|(item, run)| (run.start..run.end).filter_map(move |at| label(item, at))).collect()
+        });
+        let by_label = labelled.get(target.as_bytes()).copied().filter(|&it| it != stream.symbol(alias));
+        by_label.or_else(|| stream.names.get(target.as_bytes()))
+    }
+
     /// Declares a function, or an object with linkage.
     pub(super) fn declare_linked(
         &mut self,
@@ -98,7 +115,7 @@ impl Checker<'_> {
         specifiers: &Specifiers,
         declared: &Declared,
     ) -> Checked<Entity> {
-        let mut alias = declared.attributes.alias.as_ref().map(|target| self.stream.names.get(target.as_bytes()));
+        let mut alias = declared.attributes.alias.as_ref().map(|target| self.alias_target(target, name));
         let is_weak_reference = declared.attributes.is_weak_reference
             && !alias.flatten().is_some_and(|target| self.items.declares_static(target));
         let linkage = match specifiers.storage {
@@ -283,8 +300,7 @@ impl Checker<'_> {
                 && symbol.linkage != Linkage::Internal
             {
                 let (symbol, standing) = self.symbols.get_mut(target);
-                symbol.is_retained |= symbol.linkage == Linkage::Internal;
-                standing.is_root = true;
+                (symbol.is_retained, standing.is_root) = (true, true);
             }
             let (symbol, standing) = self.symbols.get_mut(entity);
             if symbol.linkage == Linkage::Weak {

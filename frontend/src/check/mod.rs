@@ -28,6 +28,7 @@ mod statements;
 mod tags;
 mod typing;
 
+use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
@@ -135,6 +136,8 @@ pub(crate) struct Checker<'a> {
     /// The keys of `linked`, of which the first `completed` have had all their declarations checked.
     linked_order: Vec<Symbol>,
     completed: usize,
+    /// The name that each `asm("label")` follows. Few units need it.
+    labelled: OnceCell<FxHashMap<Vec<u8>, Symbol>>,
     bodies: VecDeque<PendingBody>,
     /// Skipped declarations whose names have yet to be marked.
     unread: Vec<Run>,
@@ -194,6 +197,7 @@ impl<'a> Checker<'a> {
             linked: FxHashMap::default(),
             linked_order: Vec::new(),
             completed: 0,
+            labelled: OnceCell::new(),
             bodies: VecDeque::new(),
             unread: Vec::new(),
             strings: FxHashMap::default(),

@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 use pefacts_ir::{
-    Diagnostic, Failure, FileId, Function, FunctionId, Global, GlobalId, Linkage, Program, SourceMap, Target, Types,
+    Address, Alias, Diagnostic, Failure, FileId, Function, FunctionId, Global, GlobalId, Linkage, Program, SourceMap,
+    Target, Types,
 };
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -27,16 +28,24 @@ pub(crate) fn link(
 ) -> Result<Program, Failure> {
     let types = Types::new(common_target(&units)?);
     let (sources, mut numberings) = number_files(&units);
-    let resolution = match resolve::resolve(&units) {
-        Ok(resolution) => resolution,
+    let (resolution, aliases) = match resolve::resolve(&units) {
+        Ok(resolved) => resolved,
         Err(clash) => {
             return Err(clash.diagnostic(&units, |unit, span| numberings[unit].span(span)).into_failure(sources));
         }
     };
     let setup = appendix.map(|appendix| choose_setup(&units, &resolution, &appendix.unit_defining)).transpose()?;
-    let needed = resolve::needed(&units, &resolution, setup.map(|(unit, function)| (unit, Entity::Function(function))));
+    let setup_entity = setup.map(|(unit, function)| (unit, Entity::Function(function)));
+    let needed = resolve::needed(&units, &resolution, &aliases, setup_entity);
     number_symbols(&needed, &resolution, &mut numberings);
     share_retention(&mut units, &resolution);
+    let aliases = aliases.into_iter().filter_map(|alias| describe_alias(&units, &numberings, alias)).collect();
+    // What only an alias keeps has lost its name to another unit.
+    for &(unit, entity) in needed.iter().filter(|&&(unit, entity)| resolution[unit][&entity] != (unit, entity)) {
+        let symbol = units[unit].symbols.get_mut(entity).0;
+        (symbol.linkage, symbol.assembly_name) = (Linkage::Internal, None);
+        symbol.attributes.retain(|attribute| !attribute.contains("visibility"));
+    }
     let mut reported = FxHashSet::default();
     for (unit, numbering) in units.iter().zip(&numberings) {
         for warning in &unit.warnings {
@@ -78,11 +87,22 @@ pub(crate) fn link(
         sources: Arc::new(sources),
         functions: functions.into_iter().flatten().collect(),
         globals: globals.into_iter().flatten().collect(),
+        aliases,
         assembly,
         units,
         setup: setup.and_then(|(unit, function)| numberings[unit].functions[function]),
         diagnostics,
     })
+}
+
+fn describe_alias(units: &[Unit], numberings: &[Numbering], (unit, entity): Owned) -> Option<Alias> {
+    let target = match entity {
+        Entity::Function(function) => Address::Function(numberings[unit].functions[function]?),
+        Entity::Global(global) => Address::Global(numberings[unit].globals[global]?),
+    };
+    let symbol = units[unit].symbols.get(entity).0;
+    let name = symbol.assembly_name.as_ref().unwrap_or(&symbol.name).clone();
+    Some(Alias { name, is_weak: symbol.linkage == Linkage::Weak, attributes: symbol.attributes.clone(), target })
 }
 
 /// `counts` are those of each unit's functions and globals.
@@ -152,6 +172,7 @@ fn number_files(units: &[Unit]) -> (SourceMap, Vec<Numbering>) {
             files: files.collect(),
             functions: Default::default(),
             globals: Default::default(),
+            overridden: Default::default(),
         });
     }
     (sources, numberings)
@@ -164,8 +185,13 @@ fn number_symbols(needed: &[Owned], resolution: &Resolution, numberings: &mut [N
         Entity::Global(_) => Entity::Global(globals.push(())),
     };
     let numbers: FxHashMap<Owned, Entity> = needed.iter().map(|&owned| (owned, number(owned.1))).collect();
-    numberings.par_iter_mut().zip(resolution).for_each(|(numbering, resolved)| {
+    numberings.par_iter_mut().zip(resolution).enumerate().for_each(|(unit, (numbering, resolved))| {
         for (&own, definition) in resolved {
+            if *definition != (unit, own)
+                && let (Entity::Function(own), Some(&Entity::Function(number))) = (own, numbers.get(&(unit, own)))
+            {
+                numbering.overridden.insert(own, number);
+            }
             match (own, numbers.get(definition)) {
                 (Entity::Function(own), Some(&Entity::Function(number))) => numbering.functions[own] = Some(number),
                 (Entity::Global(own), Some(&Entity::Global(number))) => numbering.globals[own] = Some(number),

@@ -5,12 +5,16 @@ use pefacts_ir::{
     Address, Body, FileId, Function, FunctionId, Global, GlobalId, GlobalKind, Op, Piece, Span, Symbol, TypeId,
 };
 
+use rustc_hash::FxHashMap;
+
 use super::records::Importer;
 
 pub(super) struct Numbering {
     pub files: Vec<FileId>,
     pub functions: SecondaryMap<FunctionId, Option<FunctionId>>,
     pub globals: SecondaryMap<GlobalId, Option<GlobalId>>,
+    /// Weak functions whose names stand for those of another unit, but which an alias keeps.
+    pub overridden: FxHashMap<FunctionId, FunctionId>,
 }
 
 impl Numbering {
@@ -20,6 +24,14 @@ impl Numbering {
 
     fn function(&self, function: &mut FunctionId) {
         *function = self.functions[*function].expect("what a needed symbol mentions is needed");
+    }
+
+    /// For what stands within the function's own text.
+    fn owner(&self, function: &mut FunctionId) {
+        match self.overridden.get(function) {
+            Some(&number) => *function = number,
+            None => self.function(function),
+        }
     }
 
     fn global(&self, global: &mut GlobalId) {
@@ -57,14 +69,13 @@ impl Renumberer<'_> {
     pub fn global(&mut self, global: &mut Global) {
         self.symbol(&mut global.symbol);
         if let GlobalKind::StaticLocal(function) = &mut global.kind {
-            self.numbering.function(function);
+            self.numbering.owner(function);
         }
         for relocation in global.data.iter_mut().flat_map(|data| &mut data.relocations) {
             match &mut relocation.target {
                 Address::Global(global) => self.numbering.global(global),
-                Address::Function(function) | Address::Label(function, _) | Address::LabelDifference(function, ..) => {
-                    self.numbering.function(function)
-                }
+                Address::Function(function) => self.numbering.function(function),
+                Address::Label(function, _) | Address::LabelDifference(function, ..) => self.numbering.owner(function),
             }
         }
     }

@@ -27,7 +27,8 @@ impl Clash {
     }
 }
 
-pub(super) fn resolve(units: &[Unit]) -> Result<Resolution, Clash> {
+/// Also gives the aliases that the program exports.
+pub(super) fn resolve(units: &[Unit]) -> Result<(Resolution, Vec<Owned>), Clash> {
     let link_name = |(unit, entity): Owned| {
         let symbol = units[unit].symbols.get(entity).0;
         (symbol.linkage != Linkage::Internal)
@@ -62,23 +63,32 @@ pub(super) fn resolve(units: &[Unit]) -> Result<Resolution, Clash> {
             *best = candidate;
         }
     }
-    let definition = |mut owned: Owned| {
+    let standing = |(unit, entity): Owned| units[unit].symbols.get(entity).1;
+    let winner = |owned: Owned| link_name(owned).map_or(owned, |name| chosen[&name]);
+    let definition = |owned: Owned| {
         // An alias of an alias is legal, and a cycle of them is not.
         const MOST_ALIASES: usize = 16;
+        let mut owned = winner(owned);
         for _ in 0..MOST_ALIASES {
-            owned = link_name(owned).map_or(owned, |name| chosen[&name]);
-            match units[owned.0].symbols.get(owned.1).1.alias_of {
-                Some(target) if std::mem::discriminant(&target) == std::mem::discriminant(&owned.1) => owned.1 = target,
-                _ => break,
+            let is_same_kind = |target: &Entity| std::mem::discriminant(target) == std::mem::discriminant(&owned.1);
+            let Some(target) = standing(owned).alias_of.filter(is_same_kind) else { break };
+            owned.1 = target;
+            // An alias keeps to its own unit's definition, even where another unit overrides that.
+            if standing(owned).strength != Strength::Weak && standing(owned).alias_of.is_none() {
+                owned = winner(owned);
             }
         }
         owned
     };
-    Ok(units
-        .par_iter()
-        .enumerate()
-        .map(|(index, unit)| unit.symbols.entities().map(|entity| (entity, definition((index, entity)))).collect())
-        .collect())
+    let is_exported_alias = |&owned: &Owned| {
+        standing(owned).alias_of.is_some()
+            && link_name(owned).is_some()
+            && winner(owned) == owned
+            && standing(definition(owned)).strength > Strength::Inline
+    };
+    let resolution = (units.par_iter().enumerate())
+        .map(|(index, unit)| unit.symbols.entities().map(|entity| (entity, definition((index, entity)))).collect());
+    Ok((resolution.collect(), all().filter(is_exported_alias).collect()))
 }
 
 /// The entities that an entity's code or data mentions.
@@ -113,13 +123,14 @@ fn mentions(unit: &Unit, entity: Entity) -> Vec<Entity> {
 }
 
 /// The roots and all that they mention, in the order of the units and of their source.
-pub(super) fn needed(units: &[Unit], resolution: &Resolution, setup: Option<Owned>) -> Vec<Owned> {
+pub(super) fn needed(units: &[Unit], resolution: &Resolution, aliases: &[Owned], setup: Option<Owned>) -> Vec<Owned> {
     let roots = units.iter().enumerate().flat_map(|(index, unit)| {
         unit.symbols
             .entities()
             .filter(|&entity| unit.symbols.get(entity).1.is_root)
             .map(move |entity| resolution[index][&entity])
     });
+    let roots = roots.chain(aliases.iter().map(|(unit, entity)| resolution[*unit][entity]));
     let mut seen = FxHashSet::default();
     let mut frontier: Vec<Owned> = roots.chain(setup).filter(|&root| seen.insert(root)).collect();
     let mut needed = Vec::new();

@@ -12,4 +12,4 @@ mod split;
 pub(crate) use extent::{DeclarationExtent, Grammar, TagHead};
 pub(crate) use phrase::{Phrase, SyntaxError};
 pub(crate) use respell::Category;
-pub(crate) use split::Items;
+pub(crate) use split::{Item, Items};

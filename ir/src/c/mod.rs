@@ -52,6 +52,8 @@ pub fn print(program: &Program, options: &Options) -> String {
     let references = References::new(&globals, &functions);
     let speller = Speller::new(scope);
     let declarations = declarations(&speller, &references);
+    let aliases = program.aliases.iter().zip(&scope.alias_names).map(|(alias, name)| speller.alias(alias, name));
+    let aliases: String = aliases.collect();
     let head = speller.needs.into_inner();
     let needs =
         [&head].into_iter().chain(globals.iter().map(|it| &it.needs)).chain(functions.iter().map(|it| &it.needs));
@@ -72,7 +74,7 @@ pub fn print(program: &Program, options: &Options) -> String {
     let unwinder = scope.unwinder.as_ref().map_or(String::new(), |name| format!("static void {name}{UNWINDER}"));
     let sections = [header, types, declarations, globals.collect(), assembly, unwinder].into_iter().chain(functions);
     let sections: Vec<String> =
-        sections.filter(|it| !it.is_empty()).map(|it| it.trim_end().to_owned() + "\n").collect();
+        sections.chain([aliases]).filter(|it| !it.is_empty()).map(|it| it.trim_end().to_owned() + "\n").collect();
     sections.join("\n")
 }
 

@@ -37,6 +37,8 @@ pub struct Scope<'a> {
     pub program: &'a Program,
     pub function_names: SecondaryMap<FunctionId, Name>,
     pub objects: PrimaryMap<GlobalId, Object>,
+    /// Of each of [`Program::aliases`].
+    pub alias_names: Vec<Name>,
     pub static_locals: SecondaryMap<FunctionId, Vec<GlobalId>>,
     /// With the keyword, for a record.
     type_names: FxHashMap<TypeId, Name>,
@@ -68,6 +70,7 @@ impl<'a> Scope<'a> {
             program,
             function_names: SecondaryMap::new(),
             objects: objects.collect::<Vec<_>>().into(),
+            alias_names: Vec::new(),
             static_locals: SecondaryMap::new(),
             type_names: FxHashMap::default(),
             typedef_names: Arc::default(),
@@ -121,7 +124,7 @@ impl<'a> Scope<'a> {
     fn name_symbols(&mut self, names: &mut Namespace) {
         let rank =
             |symbol: &Symbol| if symbol.linkage == Linkage::Internal { 2 - u8::from(symbol.is_retained) } else { 0 };
-        let mut name = |symbol: &Symbol, fallback: &str| {
+        let name = |names: &mut Namespace, symbol: &Symbol, fallback: &str| {
             if symbol.linkage == Linkage::Internal {
                 return names.claim(&symbol.name, fallback);
             }
@@ -131,14 +134,17 @@ impl<'a> Scope<'a> {
         for turn in 0..3 {
             for (id, function) in self.program.functions.iter() {
                 if rank(&function.symbol) == turn && Some(id) != self.program.setup {
-                    self.function_names[id] = name(&function.symbol, "function");
+                    self.function_names[id] = name(names, &function.symbol, "function");
                 }
             }
             for (global, object) in self.program.globals.values().zip(self.objects.values_mut()) {
                 if rank(&global.symbol) == turn && !object.is_in_place && object.home.is_none() {
                     let fallback = if global.kind == GlobalKind::StringLiteral { "string" } else { "literal" };
-                    object.name = name(&global.symbol, fallback);
+                    object.name = name(names, &global.symbol, fallback);
                 }
+            }
+            if turn == 0 {
+                self.alias_names = self.program.aliases.iter().map(|it| names.claim(&it.name, "alias")).collect();
             }
         }
     }

@@ -5,7 +5,9 @@ use super::literal::{self, Notation};
 use super::place::Pointer;
 use super::speller::{Speller, attribute_list};
 use super::syntax::Expr;
-use crate::{Address, BinaryOp, Block, FunctionId, GlobalId, Linkage, Name, Relocation, Symbol, TypeId, TypeKind};
+use crate::{
+    Address, Alias, BinaryOp, Block, FunctionId, GlobalId, Linkage, Name, Relocation, Symbol, TypeId, TypeKind,
+};
 
 const LINE_WIDTH: usize = 100;
 /// A longer run of zero elements is skipped with a designator.
@@ -28,9 +30,12 @@ fn attributes(symbol: &Symbol, is_defined: bool) -> impl Iterator<Item = String>
     [weak, used, aligned].into_iter().flatten().chain(symbol.attributes.iter().cloned())
 }
 
-fn assembly_name(symbol: &Symbol) -> String {
-    let name = symbol.assembly_name.as_ref().map(|name| literal::string(name.bytes().map(u32::from)));
-    name.map_or(String::new(), |name| format!(" __asm__({name})"))
+fn quoted(name: &Name) -> String {
+    literal::string(name.bytes().map(u32::from))
+}
+
+fn assembly_name(name: Option<&Name>) -> String {
+    name.map_or(String::new(), |name| format!(" __asm__({})", quoted(name)))
 }
 
 impl Speller<'_> {
@@ -60,7 +65,7 @@ impl Speller<'_> {
     pub fn prototype(&self, id: FunctionId) -> String {
         let symbol = &self.scope.program.functions[id].symbol;
         let declaration = self.declare(self.types.bare(symbol.ty), &self.scope.function_names[id]);
-        format!("{}{declaration}{};\n", self.function_specifiers(id), assembly_name(symbol))
+        format!("{}{declaration}{};\n", self.function_specifiers(id), assembly_name(symbol.assembly_name.as_ref()))
     }
 
     fn global_heading(&self, id: GlobalId, is_definition: bool) -> String {
@@ -76,7 +81,33 @@ impl Speller<'_> {
         }
         let attributes = attribute_list(attributes(symbol, is_definition));
         let thread = if global.is_thread_local { "__thread " } else { "" };
-        format!("{attributes}{storage}{thread}{}{}", self.declare(object.ty, &object.name), assembly_name(symbol))
+        format!(
+            "{attributes}{storage}{thread}{}{}",
+            self.declare(object.ty, &object.name),
+            assembly_name(symbol.assembly_name.as_ref())
+        )
+    }
+
+    pub fn alias(&self, alias: &Alias, name: &Name) -> String {
+        let (scope, program) = (self.scope, self.scope.program);
+        let (symbol, target, is_thread_local, never_returns) = match alias.target {
+            Address::Global(id) => {
+                (&program.globals[id].symbol, &scope.objects[id].name, program.globals[id].is_thread_local, false)
+            }
+            Address::Function(id) | Address::Label(id, _) | Address::LabelDifference(id, ..) => {
+                let function = &program.functions[id];
+                (&function.symbol, &scope.function_names[id], false, function.traits.never_returns)
+            }
+        };
+        let own = [
+            alias.is_weak.then(|| "weak".to_owned()),
+            never_returns.then(|| "noreturn".to_owned()),
+            Some(format!("alias({})", quoted(symbol.assembly_name.as_ref().unwrap_or(target)))),
+        ];
+        let attributes = attribute_list(own.into_iter().flatten().chain(alias.attributes.iter().cloned()));
+        let thread = if is_thread_local { "__thread " } else { "" };
+        let label = assembly_name(Some(&alias.name).filter(|&it| it != name));
+        format!("{attributes}extern {thread}__typeof__({target}) {name}{label};\n")
     }
 
     pub fn global_declaration(&self, id: GlobalId) -> String {

@@ -284,7 +284,17 @@ fn renumber(job: &Job, evaluation: &Evaluation, parts: Parts) -> (Program, Funct
         }
         global
     });
+    let aliases = job.program.aliases.iter().filter(|it| job.request.is_whole_program && it.name != job.request.name);
+    let aliases = aliases.filter_map(|alias| {
+        let target = match alias.target {
+            Address::Global(id) => Address::Global(*global_ids.get(&id)?),
+            Address::Function(id) => Address::Function(*function_ids.get(&id)?),
+            _ => return None,
+        };
+        Some(pefacts_ir::Alias { target, ..alias.clone() })
+    });
     let program = Program {
+        aliases: aliases.collect(),
         types: job.program.types.clone(),
         sources: job.program.sources.clone(),
         functions: PrimaryMap::from_iter(functions),
