@@ -214,7 +214,7 @@ fn unwinding_runs_cleanups() {
     let (scratch, case) = (Scratch::new(), repository("tests/cases/unwinding.c"));
     let run = |file| scratch.compile_and_run(&[file, "-O2", "-Wall", "-Werror", "-fexceptions", "-pthread"], &[]);
     let expected = run(&case);
-    assert!(expected.stdout.ends_with("cancelled waiter\n24 1\n"), "{expected:?}");
+    assert!(expected.stdout.contains("cancelled waiter\n24 1\n"), "{expected:?}");
     for command in [["print", "--as", "c"], ["specialize", "--entry", "main"]] {
         scratch.pefacts(&[&command[..], &[&case, "-o", "out.c", "--", "-fexceptions"]].concat()).success();
         assert_eq!(run("out.c"), expected, "{command:?}");
@@ -222,6 +222,64 @@ fn unwinding_runs_cleanups() {
     scratch.pefacts(&["analyze", &case, "--points-to", "-o", "facts", "--", "-fexceptions"]).success();
     let calls = columns(&scratch, "calls", &["caller", "callee"]);
     assert!(calls.iter().any(|call| call[0] == "waiting" && call[1].contains("cleanup")), "{calls:?}");
+}
+
+#[test]
+fn cleanups_that_unwinding_would_get_wrong_are_skipped() {
+    let scratch = Scratch::new();
+    let source = r#"struct report { long lines[8]; } sum_up(int *); void done(int *);
+        void with_result(void) { int x __attribute__((cleanup(sum_up))); }
+        void with_jump(void) { { int x __attribute__((cleanup(done))); asm goto("" :::: out); } out:; }"#;
+    scratch.write("a.c", source);
+    let warnings = |flag| scratch.pefacts(&["extract", "a.c", "-o", "facts", "--", flag]).stderr;
+    assert!(!warnings("-fno-exceptions").contains("skipped"));
+    let found = warnings("-fexceptions");
+    assert!(found.contains("skipped `with_result`") && found.contains("skipped `with_jump`"), "{found}");
+}
+
+#[test]
+fn a_large_integer_is_rounded_to_a_decimal_as_at_run_time() {
+    let scratch = Scratch::new();
+    scratch.write("a.c", "int main(void) { long n = 1234567499999999999; _Decimal32 d = n; return (long)d % 251; }");
+    scratch.pefacts(&["specialize", "a.c", "--entry", "main", "-o", "out.c"]).success();
+    assert_eq!(scratch.compile_and_run(&["out.c"], &[]), scratch.compile_and_run(&["-O0", "a.c"], &[]));
+}
+
+#[test]
+fn aliases_keep_their_names_and_their_own_units_targets() {
+    let scratch = Scratch::new();
+    let first = r#"
+        __attribute__((weak)) int hook(int turn) {
+            static void *const labels[] = { &&even, &&odd };
+            static int calls;
+            goto *labels[turn & 1];
+            even: return ++calls;
+            odd: return 0;
+        }
+        int default_hook(int) __attribute__((alias("hook")));
+        static int dummy(void) { return 3; }
+        int kept(void) __attribute__((weak, alias("dummy"))), lost(void) __attribute__((weak, alias("dummy")));
+        int renamed(void) __asm__("other.name") __attribute__((alias("kept")));
+        __thread int total = 5;
+        extern __thread int sum __attribute__((alias("total")));"#;
+    let second = r#"int printf(const char *, ...), default_hook(int), outside(void);
+        int hook(int turn) { return 10 + turn; }
+        __attribute__((used)) int lost(void) { return 20; }
+        static int kept(void) { return 30; }
+        int main(void) { printf("%d %d %d ", hook(0), default_hook(0), kept()); printf("%d\n", outside()); }"#;
+    let outside = r#"int kept(void), lost(void), default_hook(int), renamed(void) __asm__("other.name");
+        extern __thread int sum;
+        int outside(void) { return kept() + lost() + renamed() + 100 * sum + 1000 * default_hook(0); }"#;
+    for (name, source) in [("a.c", first), ("b.c", second), ("outside.c", outside)] {
+        scratch.write(name, source);
+    }
+    let expected = scratch.compile_and_run(&["a.c", "b.c", "outside.c"], &[]).success();
+    assert_eq!(expected, "10 1 30 2526\n");
+    for command in [["print", "--as", "c"], ["specialize", "--entry", "main"]] {
+        scratch.pefacts(&[&command[..], &["a.c", "b.c", "-o", "out.c"]].concat()).success();
+        let found = scratch.compile_and_run(&["-Wall", "-Werror", "out.c", "outside.c"], &[]);
+        assert_eq!(found.success(), expected, "{command:?}");
+    }
 }
 
 /// The rows of a table that `extract` wrote, each with the cells of these columns.

@@ -240,3 +240,12 @@ fn text_in_another_encoding_is_never_misread() {
     assert!(extract("-fexec-charset=IBM1047").refusal().contains("extend ASCII"));
     assert!(extract("-fwide-exec-charset=UTF-32BE").refusal().contains("-fwide-exec-charset"));
 }
+
+#[test]
+fn flags_count_also_as_words_of_the_compiler() {
+    let scratch = Scratch::new();
+    scratch.write("a.c", "struct pair { char first; int second; };\nint main(void) { return sizeof(struct pair); }");
+    let print = |cc| scratch.pefacts(&["print", "a.c", "--as", "c", "--cc", cc]);
+    assert!(print("cc -fpack-struct=2").success().contains("return 6;"));
+    assert!(print("cc -fexec-charset=IBM1047").refusal().contains("extend ASCII"));
+}

@@ -75,14 +75,14 @@ impl Platform {
         if stream.predefined("__BYTE_ORDER__") == Some("__ORDER_BIG_ENDIAN__") {
             return Err(unsupported("a big-endian target, which is not supported"));
         }
-        if defined("_WIN32") || job.flags.iter().any(|flag| flag == "-mms-bitfields") {
+        if defined("_WIN32") || job.all_flags().any(|flag| flag == "-mms-bitfields") {
             return Err(unsupported("Microsoft's struct layout, which is not supported"));
         }
         let is_x86 = defined("__x86_64__") || defined("__i386__");
         let is_arm = (defined("__aarch64__") || defined("__arm__")) && !defined("__APPLE__");
         let is_clang = defined("__clang__");
         let eight_byte_align =
-            if defined("__i386__") && !job.flags.iter().any(|flag| flag == "-malign-double") { 4 } else { 8 };
+            if defined("__i386__") && !job.all_flags().any(|flag| flag == "-malign-double") { 4 } else { 8 };
         let long_double_size = number("__SIZEOF_LONG_DOUBLE__").unwrap_or(8);
         let long_double_align = match long_double_size {
             12 => 4,
@@ -114,13 +114,15 @@ impl Platform {
         };
         let packs = job.feature("pack-struct") == Some(true);
         let pack_limit =
-            job.flags.iter().rev().find_map(|flag| flag.strip_prefix("-fpack-struct=")?.parse::<u64>().ok());
+            job.all_flags().rev().find_map(|flag| flag.strip_prefix("-fpack-struct=")?.parse::<u64>().ok());
         let charset = |flag_name| {
-            let name = job.flags.iter().rev().find_map(|flag| flag.strip_prefix(flag_name))?;
+            let name = job.all_flags().rev().find_map(|flag| flag.strip_prefix(flag_name))?;
             Some(name.replace(['-', '_'], "").to_ascii_lowercase())
         };
         let (narrow, wide) = (charset("-fexec-charset="), charset("-fwide-exec-charset="));
-        if narrow.as_ref().is_some_and(|name| !ASCII_FAMILIES.iter().any(|family| name.starts_with(family))) {
+        let extends_ascii =
+            |name: &str| ASCII_FAMILIES.iter().any(|it| name.starts_with(it)) && !name.contains("greek");
+        if narrow.as_ref().is_some_and(|name| !extends_ascii(name)) {
             return Err(unsupported("an `-fexec-charset` that is not known to extend ASCII"));
         }
         let wide_bits = 8 * number("__SIZEOF_WCHAR_T__").unwrap_or(4);

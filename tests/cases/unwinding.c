@@ -25,6 +25,24 @@ static void nested(int step)
     leave_if(step == 3);
 }
 
+#ifndef __clang__
+/* A jump past a declaration does not cancel its cleanup. */
+static void *entering(void *by_goto)
+{
+    if (by_goto)
+        goto inside;
+    switch (released) {
+        int skipped __attribute__((cleanup(release)));
+    default:
+    inside:
+        skipped = 40;
+        int declared __attribute__((cleanup(release))) = 41;
+        leave_if(skipped);
+    }
+    return NULL;
+}
+#endif
+
 static void *exiting(void *step)
 {
     int own __attribute__((cleanup(release))) = 1;
@@ -52,5 +70,11 @@ int main(void)
     pthread_cancel(thread);
     pthread_join(thread, NULL);
     printf("%d %d\n", released, cancelled);
+#ifndef __clang__
+    for (int by_goto = 0; by_goto < 2; by_goto++) {
+        pthread_create(&thread, NULL, entering, by_goto ? &thread : NULL);
+        pthread_join(thread, NULL);
+    }
+#endif
     return 0;
 }

@@ -49,6 +49,7 @@ impl Checker<'_> {
                     _ => {
                         code.pieces.push(Piece::Label(index as u32));
                         labels.push(self.label(part.start)?);
+                        self.state(part)?.has_assembly_goto = true;
                     }
                 }
             }

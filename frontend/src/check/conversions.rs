@@ -164,13 +164,24 @@ impl Checker<'_> {
 
     /// GCC does decimal arithmetic in the type that its result is converted to, if that is wider.
     pub(super) fn widen_decimal_operation(&mut self, expr: ExprId, to: TypeId) -> ExprId {
-        match *self.kind(expr) {
-            ExprKind::Binary(op, left, right) if self.types.widens_decimal(self.ty(expr), to) => {
-                let (left, right) = (self.convert(left, to), self.convert(right, to));
-                self.node(ExprKind::Binary(op, left, right), self.types.unqualified(to), self.run(expr))
-            }
-            _ => expr,
+        if !self.types.widens_decimal(self.ty(expr), to) {
+            return expr;
         }
+        let is_same_type = |inner| self.types.canonical(self.ty(inner)) == self.types.canonical(self.ty(expr));
+        let kind = match *self.kind(expr) {
+            ExprKind::Binary(op, left, right) => ExprKind::Binary(op, self.convert(left, to), self.convert(right, to)),
+            ExprKind::Convert(inner) if is_same_type(inner) => ExprKind::Convert(self.convert(inner, to)),
+            ExprKind::Comma(first, last) if self.only_reads(first) => ExprKind::Comma(first, self.convert(last, to)),
+            ExprKind::Conditional { condition, then, otherwise } => ExprKind::Conditional {
+                condition,
+                then: self.convert(then, to),
+                otherwise: self.convert(otherwise, to),
+            },
+            _ => return expr,
+        };
+        let is_implicit = self.context.tree[expr].is_implicit;
+        let widened = self.node(kind, self.types.unqualified(to), self.run(expr));
+        if is_implicit { self.implicit(widened) } else { widened }
     }
 
     fn convert_result(&mut self, expr: ExprId, to: TypeId) -> ExprId {

@@ -278,6 +278,12 @@ impl Checker<'_> {
             let (callee, object) = (self.identifier(function)?, self.local_expression(local, at));
             let address = self.address_of(object, at);
             let call = self.call_with(callee, vec![address], at)?;
+            // Unwinding calls each function as if it had no result, so it has no room for one.
+            let is_result_in_registers =
+                self.types.is_void(self.ty(call)) || self.types.scalar(self.ty(call)).is_some();
+            if !is_result_in_registers && self.stream.predefined("__EXCEPTIONS").is_some() {
+                return fault(at, "under `-fexceptions`, a `cleanup` function with such a result is not supported");
+            }
             let state = self.state(at)?;
             state.cleanups.push(call);
             state.most_cleanups = state.most_cleanups.max(state.cleanups.len());

@@ -33,6 +33,7 @@ pub(super) struct FunctionState {
     /// The most of them so far.
     pub most_cleanups: usize,
     pub is_reentered: bool,
+    pub has_assembly_goto: bool,
     pub is_setup: bool,
 }
 
@@ -147,6 +148,7 @@ impl Checker<'_> {
             cleanups: Vec::new(),
             most_cleanups: 0,
             is_reentered: false,
+            has_assembly_goto: false,
             is_setup,
         };
         let outer = std::mem::replace(
@@ -174,13 +176,15 @@ impl Checker<'_> {
         };
         self.symbols.functions[id].0.symbol.ty = self.types.intern(TypeKind::Function(signature));
         let run = Run::new(pending.extent.body.unwrap_or_default(), pending.extent.end);
-        let (is_reentered, most_cleanups) =
-            context.function.map_or((false, 0), |it| (it.is_reentered, it.most_cleanups));
+        let (is_reentered, has_assembly_goto, most_cleanups) =
+            context.function.map_or((false, false, 0), |it| (it.is_reentered, it.has_assembly_goto, it.most_cleanups));
         let most_unwound_cleanups =
             NonZeroUsize::new(most_cleanups).filter(|_| self.stream.predefined("__EXCEPTIONS").is_some());
         // Such a jump leaves a scope with no word to the list of pending cleanups.
-        if most_unwound_cleanups.is_some() && (is_reentered || context.tree.labels.values().any(|it| it.is_addressed)) {
-            let message = "under `-fexceptions`, `cleanup` beside `setjmp` or a computed `goto` is not supported";
+        let jumps_unseen = is_reentered || has_assembly_goto || context.tree.labels.values().any(|it| it.is_addressed);
+        if most_unwound_cleanups.is_some() && jumps_unseen {
+            let message =
+                "under `-fexceptions`, `cleanup` beside `setjmp`, `asm goto` or a computed `goto` is not supported";
             return fault(Run::single(pending.name), message);
         }
         let body = Statement { kind: StatementKind::Block(statements), run };

@@ -316,6 +316,9 @@ impl Checker<'_> {
         let ty = self.types.unqualified(self.ty(target));
         let operand = self.rvalue(operand)?;
         let is_constant = self.context.tree.constant(operand).is_some();
+        // GCC sets an operand with side effects aside before it looks at the types.
+        let is_widened = self.types.widens_decimal(self.ty(operand), ty) && !is_constant && self.only_reads(operand);
+        let operand = if is_widened { self.widen_decimal_operation(operand, ty) } else { operand };
         let right =
             if is_constant { operand } else { self.implied(ExprKind::Saved(operand), self.type_known(operand)?, run) };
         let old = self.implied(ExprKind::Saved(target), ty, run);
@@ -328,6 +331,26 @@ impl Checker<'_> {
         let update = self.node(ExprKind::Update { target, value, yields_old }, ty, run);
         // Compilers evaluate the right operand before they read the left one.
         Ok(if is_constant { update } else { self.saving(operand, update) })
+    }
+
+    /// Whether it surely has no side effect.
+    pub(super) fn only_reads(&self, expr: ExprId) -> bool {
+        use ExprKind::*;
+        let all = |parts: &[ExprId]| parts.iter().all(|&part| self.only_reads(part));
+        match *self.kind(expr) {
+            Constant | Local(_) | Global(_) => true,
+            Load(object) => !self.types.qualifiers(self.ty(object)).is_volatile && all(&[object]),
+            Dereference(it) | Member { record: it, .. } | Address { of: it, .. } | Convert(it) | Unary(_, it) => {
+                all(&[it])
+            }
+            Element { array: left, index: right }
+            | Offset { pointer: left, index: right, .. }
+            | Binary(_, left, right)
+            | Compare(_, left, right)
+            | Logical { left, right, .. } => all(&[left, right]),
+            Conditional { condition, then, otherwise } => all(&[condition, then, otherwise]),
+            _ => false,
+        }
     }
 
     /// Makes the operation within an update implicit, also where it is cut to a bit-field's width.

@@ -34,9 +34,14 @@ impl Job {
         self.file.extension().is_some_and(|extension| extension == "i")
     }
 
+    /// The flags, with those that came as words of the compiler.
+    pub fn all_flags(&self) -> impl DoubleEndedIterator<Item = &String> {
+        self.compiler.iter().chain(&self.flags)
+    }
+
     /// Whether the last of `-fNAME` and `-fno-NAME` is the former, if there is one.
     pub fn feature(&self, name: &str) -> Option<bool> {
-        self.compiler.iter().chain(&self.flags).rev().find_map(|flag| {
+        self.all_flags().rev().find_map(|flag| {
             let feature = flag.strip_prefix("-f")?;
             (feature.strip_prefix("no-").unwrap_or(feature) == name).then_some(feature == name)
         })

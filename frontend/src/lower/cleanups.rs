@@ -17,8 +17,20 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn defer(&mut self, cleanup: ExprId) {
-        let (index, span) = (2 * self.cleanups.len(), self.span(self.tree[cleanup].run));
+        self.enlist(self.cleanups.len(), cleanup);
         self.cleanups.push(cleanup);
+    }
+
+    /// Lists the cleanups in force at a label whose declarations a jump passes over: all but the `kept` first.
+    pub(super) fn enlist_skipped(&mut self, cleanups: &[ExprId], kept: usize) {
+        for (depth, &cleanup) in cleanups.iter().enumerate().skip(kept) {
+            self.delist(depth, cleanup);
+            self.enlist(depth, cleanup);
+        }
+    }
+
+    fn enlist(&mut self, depth: usize, cleanup: ExprId) {
+        let (index, span) = (2 * depth, self.span(self.tree[cleanup].run));
         let (Some(address), ExprKind::Call(call)) = (self.list_entry(index, span), &self.tree[cleanup].kind) else {
             return;
         };
@@ -41,11 +53,15 @@ impl Lowerer<'_> {
     pub(super) fn clean_up_to(&mut self, kept: usize) {
         for index in (kept..self.cleanups.len()).rev() {
             let cleanup = self.cleanups[index];
-            if self.cleanup_list.is_some() {
-                let null = self.builder.floating(Op::Constant(0), TypeId::VOID_POINTER);
-                self.set_list_entry(2 * index, null, self.span(self.tree[cleanup].run));
-            }
+            self.delist(index, cleanup);
             self.discard(cleanup);
+        }
+    }
+
+    fn delist(&mut self, depth: usize, cleanup: ExprId) {
+        if self.cleanup_list.is_some() {
+            let null = self.builder.floating(Op::Constant(0), TypeId::VOID_POINTER);
+            self.set_list_entry(2 * depth, null, self.span(self.tree[cleanup].run));
         }
     }
 

@@ -18,6 +18,8 @@ pub(super) struct OpenSwitch {
     cases: Vec<Case>,
     targets: Vec<Block>,
     default: Option<Block>,
+    /// How many cleanups are in force around it.
+    cleanups: usize,
 }
 
 /// The one block through which all computed jumps go, so that the edges do not grow with their product.
@@ -101,6 +103,7 @@ impl Lowerer<'_> {
             let block = *shared.get_or_insert_with(|| {
                 let block = self.builder.block(self.origins.span(statement.run));
                 self.builder.enter(block);
+                self.enlist_skipped(&self.cleanups.clone(), self.switches.last().map_or(0, |switch| switch.cleanups));
                 block
             });
             let Some(switch) = self.switches.last_mut() else { continue };
@@ -176,10 +179,10 @@ impl Lowerer<'_> {
         let (start, end) = (self.builder.current(), self.builder.block(self.sequel(statement)));
         self.builder.terminate(Terminator::Unreachable, span);
         self.breaks.push(Exit { block: end, cleanups: self.cleanups.len() });
-        self.switches.push(OpenSwitch::default());
+        self.switches.push(OpenSwitch { cleanups: self.cleanups.len(), ..OpenSwitch::default() });
         self.statement(body);
         self.breaks.pop();
-        let OpenSwitch { cases, targets, default } = self.switches.pop().unwrap_or_default();
+        let OpenSwitch { cases, targets, default, .. } = self.switches.pop().unwrap_or_default();
         let edges: Vec<Edge> = std::iter::once(default.unwrap_or(end)).chain(targets).map(Edge::to).collect();
         self.builder.body.blocks[start].terminator =
             match (self.tree.constant(switched), self.types.scalar(self.tree[switched].ty)) {
@@ -244,14 +247,7 @@ impl Lowerer<'_> {
         let exit = match statement.kind {
             StatementKind::Break => self.breaks.last().copied(),
             StatementKind::Continue => self.continues.last().copied(),
-            StatementKind::Goto(label) => {
-                let common = self
-                    .cleanups
-                    .iter()
-                    .zip(&self.tree.labels[label].cleanups)
-                    .take_while(|(here, there)| here == there);
-                Some(Exit { cleanups: common.count(), block: self.label_block(label) })
-            }
+            StatementKind::Goto(label) => return self.goto(label, span),
             StatementKind::ComputedGoto(address) => return self.computed_goto(address, span),
             StatementKind::Return(value) => return self.return_statement(value, span),
             _ => None,
@@ -260,6 +256,14 @@ impl Lowerer<'_> {
             self.clean_up_to(cleanups);
             self.builder.jump(block, span);
         }
+    }
+
+    fn goto(&mut self, label: LabelId, span: Span) {
+        let (block, cleanups) = (self.label_block(label), &self.tree.labels[label].cleanups);
+        let kept = self.cleanups.iter().zip(cleanups).take_while(|(here, there)| here == there).count();
+        self.clean_up_to(kept);
+        self.enlist_skipped(cleanups, kept);
+        self.builder.jump(block, span);
     }
 
     fn computed_goto(&mut self, address: ExprId, span: Span) {

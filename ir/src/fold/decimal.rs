@@ -8,6 +8,7 @@ use num_bigint::{BigInt, BigUint, Sign};
 use rustc_apfloat::Float;
 use rustc_apfloat::ieee::Quad;
 
+use super::{HUGE_EXPONENT, digits_and_exponent};
 use crate::{BinaryOp, DecimalFormat};
 
 /// A number of any precision, before it is rounded to a format.
@@ -30,8 +31,6 @@ enum Magnitude {
 use Magnitude::{Finite, Infinite, NotANumber};
 
 const NAN: Decimal = Decimal { is_negative: false, magnitude: NotANumber { is_signaling: false } };
-/// Far beyond every format, and far from overflowing.
-const HUGE_EXPONENT: i64 = 1 << 40;
 
 fn power_of_ten(exponent: i64) -> BigUint {
     BigUint::from(10u8).pow(exponent as u32)
@@ -104,10 +103,8 @@ impl Decimal {
             "inf" => Infinite,
             "nan" | "snan" => NotANumber { is_signaling: text == "snan" },
             _ => {
-                let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-                let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-                let exponent = exponent.parse::<f64>().ok()?.clamp(-HUGE_EXPONENT as f64, HUGE_EXPONENT as f64) as i64;
-                Finite([whole, fraction].concat().parse().ok()?, exponent - fraction.len() as i64)
+                let (digits, exponent) = digits_and_exponent(text)?;
+                Finite(digits.parse().ok()?, exponent)
             }
         };
         Some(Decimal { is_negative: false, magnitude })

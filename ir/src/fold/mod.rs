@@ -13,6 +13,11 @@ use rustc_apfloat::{Float, FloatConvert, Round, Status};
 use self::decimal::Decimal;
 use crate::{BinaryOp, CompareOp, DecimalFormat, FloatFormat, UnaryOp};
 
+/// Far beyond every format, and far from overflowing.
+const HUGE_EXPONENT: i64 = 1 << 40;
+/// More than any number has that lies halfway between two of a format. The time to read digits grows as their square.
+const MOST_DIGITS: usize = 12_000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scalar {
     Bool,
@@ -197,6 +202,11 @@ pub fn convert(from: Scalar, to: Scalar, operand: u128, rules: Rules) -> Option<
             let (result, is_defined) = truncate_float(format, operand, bits.into(), signed);
             (is_defined || rules == Rules::Initializer).then(|| to.truncate(result))
         }
+        // GCC's library rounds twice.
+        (_, Scalar::Float(FloatFormat::Decimal(DecimalFormat::Bits32))) if rules != Rules::Initializer => {
+            let wider = Scalar::Float(FloatFormat::Decimal(DecimalFormat::Bits64));
+            convert(wider, to, convert(from, wider, operand, rules)?, rules)
+        }
         (_, Scalar::Float(format)) => {
             let is_negative = from.is_signed() && from.extend(operand) < 0;
             let size = if is_negative { from.extend(operand).unsigned_abs() } else { operand };
@@ -250,7 +260,29 @@ fn encode_as_gcc(number: &Decimal, format: DecimalFormat) -> u128 {
     Decimal::decode(DecimalFormat::Bits128, number.encode(DecimalFormat::Bits128)).encode(format)
 }
 
+/// The digits of a number in base ten, and the power of ten that they are multiplied by. Past [`MOST_DIGITS`], one
+/// digit tells whether the rest are all zero.
+fn digits_and_exponent(text: &str) -> Option<(String, i64)> {
+    let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let exponent = exponent.parse::<f64>().ok()?.clamp(-HUGE_EXPONENT as f64, HUGE_EXPONENT as f64) as i64;
+    let digits = [whole, fraction].concat();
+    let digits = digits.trim_start_matches('0');
+    let (kept, rest) = digits.split_at_checked(digits.len().min(MOST_DIGITS))?;
+    let last = if rest.bytes().all(|digit| digit == b'0') { &rest[..rest.len().min(1)] } else { "1" };
+    Some((format!("0{kept}{last}"), exponent - fraction.len() as i64 + (rest.len() - last.len()) as i64))
+}
+
 fn parse_binary<F: Float>(text: &str) -> Option<u128> {
+    let is_long = text.len() > MOST_DIGITS && !text.contains(['x', 'X']);
+    let shortened;
+    let text = if is_long {
+        let (digits, exponent) = digits_and_exponent(text)?;
+        shortened = format!("{digits}e{exponent}");
+        &shortened
+    } else {
+        text
+    };
     F::from_str_r(text, Round::NearestTiesToEven).ok().map(|parsed| parsed.value.to_bits())
 }
 
@@ -306,6 +338,23 @@ mod tests {
             ] {
                 let folded = binary(op, INT, (left as u32).into(), (right as u32).into(), STRICT);
                 assert_eq!(folded, expected.map(|it| u128::from(it as u32)), "{left} {op:?} {right}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_last_of_a_million_digits_breaks_a_tie() {
+        let zeros = "0".repeat(1_000_000);
+        for (format, tie, below, above) in [
+            (FloatFormat::Single, "16777217", "16777216.", "16777218."),
+            (FloatFormat::Decimal(DecimalFormat::Bits128), &format!("1{}5", &zeros[..33]), "0e1", "1e1"),
+        ] {
+            let start = if format == FloatFormat::Single { "" } else { &tie[..33] };
+            for (last, expected) in [(0, below), (1, above)] {
+                let expected = parse_float(format, &format!("{start}{expected}"));
+                assert!(expected.is_some());
+                assert_eq!(parse_float(format, &format!("{zeros}{tie}.{zeros}{last}")), expected);
+                assert_eq!(parse_float(format, &format!("{tie}{zeros}{last}e-1000001")), expected);
             }
         }
     }

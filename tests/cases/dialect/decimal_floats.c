@@ -46,6 +46,11 @@ int main(void)
     _Decimal64 third = tenths / 3;
     _Decimal128 thirds[] = { tenths / 3, third, (_Decimal128)(1.DD / 3), 1.DD / 3, tenths / 3 * 1.DL };
     show(thirds, sizeof thirds);
+    _Decimal32 one = 1, three = 3, chosen = tenths ? one / three : one;
+    _Decimal64 wide[] = { tenths ? one / three : one, (tenths = 1.0DD, one / three), +(one / three), chosen, 0, 0 };
+    wide[4] += one / three;
+    wide[5] += one++ / three;
+    show(wide, sizeof wide);
     tenths++;
     printf("%d %d %d %ld %.17g\n", tenths == 2, !negated, taxed > 21, (long)taxed, (double)taxed);
     printf("%d %d %zu\n", __builtin_isnand64(odd.value), _Generic(1.DF + 1.DD, _Decimal64: 1, default: 0), sizeof(1.DF * 2L));

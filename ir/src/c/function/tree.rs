@@ -225,7 +225,7 @@ impl<'a> Trees<'a> {
             Op::StackAllocate { is_scoped, .. } => !is_scoped,
             // GCC would do the arithmetic in the wider type.
             Op::Convert(_) if self.types.widens_decimal(self.body.ty(operand), self.body.ty(user)) => {
-                !matches!(self.body.op(operand), Op::Binary(..) | Op::Move(_) | Op::Convert(_))
+                matches!(self.body.op(operand), Op::Load { .. } | Op::Call(_))
             }
             Op::Opaque(opaque) => {
                 let is_it = |piece: &&Piece| matches!(**piece, Piece::Operand(index, _) | Piece::Place(index, _) if opaque.operands[index as usize] == operand);
