@@ -238,29 +238,16 @@ fn library(size: usize) -> String {
 }
 
 #[test]
-fn the_tables_of_a_large_library_list_what_has_escaped_once() {
-    const SIZE: usize = 1100;
+fn a_library_shares_what_has_escaped_by_id_and_spells_it_out_by_name() {
+    const SIZE: usize = 200;
     let scratch = Scratch::new();
     scratch.write("large.c", library(SIZE));
     scratch.pefacts(&["analyze", "large.c", "-o", "out"]).success();
-    for table in ["effects", "effect_sets", "effect_parts"] {
+    for table in ["effect_sets", "effect_parts"] {
         assert!(scratch.read(&format!("out/{table}.tsv")).lines().count() < 5 * SIZE, "{table}");
     }
     let effects = scratch.read("out/effects.tsv");
-    let writes = |function: &str| {
-        let start = format!("{function}\twrites\t");
-        Vec::from_iter(effects.lines().filter_map(|line| line.strip_prefix(&start)))
-    };
-    let [part, "own7"] = writes("set7")[..] else { panic!("{:?}", writes("set7")) };
-    assert_eq!(writes(part).len(), SIZE + 1);
-    assert!(writes(part).contains(&"<world>") && writes(part).contains(&"open1099"));
-}
-
-#[test]
-fn the_effects_of_a_smaller_library_name_every_object() {
-    let scratch = Scratch::new();
-    scratch.write("small.c", library(100));
-    scratch.pefacts(&["analyze", "small.c", "-o", "out"]).success();
-    let effects = scratch.read("out/effects.tsv");
-    assert!(effects.contains("set7\twrites\topen99\n") && !effects.contains("<part"));
+    let writes = Vec::from_iter(effects.lines().filter_map(|line| line.strip_prefix("set7\twrites\t")));
+    assert_eq!(writes.len(), SIZE + 2);
+    assert!(["<world>", "open199", "own7"].iter().all(|name| writes.contains(name)));
 }

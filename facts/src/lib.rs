@@ -18,5 +18,5 @@ pub use lookup::{Grouped, Lookup};
 pub use pefacts_ir::{Diagnostic, Name, Position, Span, libc};
 pub use place::{Distance, Place, Step};
 pub use reference::reference;
-pub use relation::{ColumnInfo, Relation, RelationInfo, Row, Tables};
+pub use relation::{ColumnInfo, Relation, RelationInfo, Row, Sheet, Tables};
 pub use schema::*;

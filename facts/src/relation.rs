@@ -52,19 +52,22 @@ pub trait Row: Ord + Send + Sync + Sized {
     fn referents(&self, visit: impl FnMut(usize, usize));
 }
 
-/// The rows of any relation.
-pub trait Relation: Send + Sync {
+/// A relation as far as writing it goes.
+pub trait Sheet: Send + Sync {
     fn info(&self) -> &'static RelationInfo;
 
     fn row_count(&self) -> usize;
 
     /// Writes the heading and the rows, sorted.
     fn write_tsv(&self, out: &mut dyn io::Write) -> io::Result<()>;
+}
 
+/// The rows of any relation.
+pub trait Relation: Sheet {
     /// Replaces the rows with those of a file, in the file's order.
     fn read_tsv(&mut self, file: &[u8]) -> Result<(), Fault>;
 
-    /// Adds the row of a line that [`Relation::write_tsv`] wrote, if it is one. Unlike a reader this needs no setting up.
+    /// Adds the row of a line that [`Sheet::write_tsv`] wrote, if it is one. Unlike a reader this needs no setting up.
     fn push_line(&mut self, line: &[u8]) -> Option<()>;
 
     /// Hands each id to `visit`, after the indices of its row and column.
@@ -73,7 +76,7 @@ pub trait Relation: Send + Sync {
     fn sort_rows(&mut self);
 }
 
-impl<R: Row> Relation for Vec<R> {
+impl<R: Row> Sheet for Vec<R> {
     fn info(&self) -> &'static RelationInfo {
         R::INFO
     }
@@ -84,13 +87,15 @@ impl<R: Row> Relation for Vec<R> {
 
     fn write_tsv(&self, out: &mut dyn io::Write) -> io::Result<()> {
         if self.is_sorted() {
-            return tsv::write(self.iter(), out);
+            return tsv::write::<R>(self.iter(), out);
         }
         let mut sorted: Vec<&R> = self.iter().collect();
         sorted.sort_unstable();
-        tsv::write(sorted.into_iter(), out)
+        tsv::write::<R>(sorted.into_iter(), out)
     }
+}
 
+impl<R: Row> Relation for Vec<R> {
     fn read_tsv(&mut self, file: &[u8]) -> Result<(), Fault> {
         *self = tsv::read(file)?;
         Ok(())

@@ -63,9 +63,8 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     // With nothing chosen, both run.
     let has_effects =
         arguments.side_effects || queries.needs_side_effects() || !arguments.points_to && queries.is_empty();
-    let (points_to, mut side_effects) =
+    let (points_to, side_effects) =
         rayon::join(|| solution.tables(), || has_effects.then(|| side_effects::analyze(&solution)));
-    side_effects.iter_mut().filter(|_| output.is_some()).for_each(|tables| side_effects::add_names(&solution, tables));
     let report = Report::new(&facts, &points_to, side_effects.as_ref());
     let text = match output {
         None if queries.is_empty() => report.summary(arguments.points_to || !arguments.side_effects),
@@ -75,7 +74,8 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     groups.extend(side_effects.iter().map(|tables| tables as &dyn Tables));
     groups.extend(others);
     if let Some(output) = output {
-        folder::write(output, &groups)?;
+        let named = side_effects.as_ref().map(|tables| side_effects::NamedEffects::new(&solution, tables));
+        folder::write_with(output, &groups, named.as_ref().map(|it| it as _))?;
     }
     output::write(None, text.as_bytes())
 }

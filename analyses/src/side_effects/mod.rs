@@ -7,12 +7,12 @@ mod objects;
 mod rules;
 mod tables;
 
-pub use names::add_names;
+pub use names::NamedEffects;
 use pefacts_facts::SideEffects;
 
 use crate::points_to::Solution;
 
-/// All relations but `effects`, which [`add_names`] adds.
+/// All relations but `effects`, for which there is [`NamedEffects`].
 pub fn analyze(solution: &Solution) -> SideEffects {
     let (summaries, must_write) = rayon::join(|| rules::summarize(solution), || must_write::find(solution));
     tables::export(solution, summaries, &must_write)

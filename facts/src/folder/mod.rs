@@ -11,7 +11,8 @@ use std::path::{Path, PathBuf};
 
 pub use manifest::FORMAT_VERSION;
 pub use read::{holds_facts, read, read_facts};
-pub use write::write;
+pub use tsv::write as write_rows;
+pub use write::{write, write_with};
 
 fn table_path(folder: &Path, relation: &str) -> PathBuf {
     folder.join(format!("{relation}.tsv"))

@@ -1,5 +1,6 @@
 //! One relation as one file.
 
+use std::borrow::Borrow;
 use std::io;
 
 use csv::{ByteRecord, QuoteStyle, Reader, ReaderBuilder, WriterBuilder};
@@ -14,7 +15,8 @@ pub struct Fault {
     pub message: String,
 }
 
-pub fn write<'a, R: Row + 'a>(rows: impl Iterator<Item = &'a R>, out: &mut dyn io::Write) -> io::Result<()> {
+/// The heading, and the rows in their order.
+pub fn write<R: Row>(rows: impl Iterator<Item = impl Borrow<R>>, out: &mut dyn io::Write) -> io::Result<()> {
     const BUFFER_SIZE: usize = 1 << 17;
     let mut writer = WriterBuilder::new()
         .delimiter(b'\t')
@@ -25,7 +27,7 @@ pub fn write<'a, R: Row + 'a>(rows: impl Iterator<Item = &'a R>, out: &mut dyn i
     let (mut record, mut cell) = (ByteRecord::new(), Vec::new());
     for row in rows {
         record.clear();
-        row.write(&mut cell, |cell| record.push_field(cell));
+        row.borrow().write(&mut cell, |cell| record.push_field(cell));
         writer.write_byte_record(&record)?;
     }
     writer.flush()

@@ -15,18 +15,25 @@ use tempfile::TempDir;
 
 use super::manifest::{self, Manifest};
 use super::{souffle, table_path};
-use crate::{Relation, Tables};
+use crate::{Sheet, Tables};
 
 const STAGING_PREFIX: &str = ".pefacts-staging-";
 
 /// Replaces what pefacts wrote to `folder` earlier, and touches no other file.
 pub fn write(folder: &Path, groups: &[&dyn Tables]) -> Result<(), Diagnostic> {
-    let relations: Vec<&dyn Relation> = groups.iter().flat_map(|group| group.relations()).collect();
+    write_with(folder, groups, None)
+}
+
+/// The same, with `sheet` in the place of the groups' relation of its name.
+pub fn write_with(folder: &Path, groups: &[&dyn Tables], sheet: Option<&dyn Sheet>) -> Result<(), Diagnostic> {
+    let relations = groups.iter().flat_map(|group| group.relations());
+    let relations: Vec<&dyn Sheet> =
+        relations.map(|own| sheet.filter(|it| it.info().name == own.info().name).unwrap_or(own)).collect();
     replace(folder, &relations)
         .map_err(|error| Diagnostic::error(format!("cannot write `{}`: {error}", folder.display())))
 }
 
-fn replace(folder: &Path, relations: &[&dyn Relation]) -> io::Result<()> {
+fn replace(folder: &Path, relations: &[&dyn Sheet]) -> io::Result<()> {
     let folder = &fs::canonicalize(folder).or_else(|_| std::path::absolute(folder))?;
     let parent = folder.parent().unwrap_or(folder);
     let Some(present) = entries(folder)? else {
@@ -120,7 +127,7 @@ impl Staging {
         self.folder.path().join("tables")
     }
 
-    fn fill(self, relations: &[&dyn Relation]) -> io::Result<Staging> {
+    fn fill(self, relations: &[&dyn Sheet]) -> io::Result<Staging> {
         let tables = self.tables();
         // The largest first, so that the threads finish together.
         let mut by_size = relations.to_vec();

@@ -93,8 +93,7 @@ relations! {
         }
 
         /// `function_effects` with names. Where the world is listed, it stands for the stack and heap objects that have
-        /// escaped to it. If the table would have over a million rows, each large part of a set is listed once, as the
-        /// effects of `<part N>`, and that name stands for it as an object.
+        /// escaped to it.
         effects: EffectRow {
             function: Name,
             effect: Effect,

@@ -64,10 +64,7 @@ pub fn run(
     }
     let request = binding_times::resolve(lookup, names).map_err(refuse)?;
     let solution = points_to::solve(lookup, Some(&request.root));
-    let (points_to, mut side_effects) = rayon::join(|| solution.tables(), || side_effects::analyze(&solution));
-    if folder.is_some() {
-        side_effects::add_names(&solution, &mut side_effects);
-    }
+    let (points_to, side_effects) = rayon::join(|| solution.tables(), || side_effects::analyze(&solution));
     let analysis = binding_times::analyze(lookup, &points_to, &side_effects, &request);
     let report = Report { lookup, facts, analysis: &analysis, tables: &analysis.tables };
 
@@ -77,7 +74,8 @@ pub fn run(
     }
     if let Some(folder) = folder {
         let own: [&dyn Tables; _] = [facts, &points_to, &side_effects, &analysis.tables, &analysis.source_times()];
-        folder::write(folder, &[&own[..], others].concat())?;
+        let named = side_effects::NamedEffects::new(&solution, &side_effects);
+        folder::write_with(folder, &[&own[..], others].concat(), Some(&named))?;
     }
     match answer {
         Some(answer) => output::write(None, answer.as_bytes()),
