@@ -8,6 +8,7 @@ use super::barrier::{Callee, Reach};
 use super::frame::{Arrival, Frame, extend_name};
 use super::join::Carried;
 use super::key::{Key, KeyPart};
+use super::landing::is_setjmp;
 use super::step::Step;
 use crate::datum::{Address, Datum};
 use crate::effects::Site;
@@ -90,7 +91,12 @@ impl<'a> Evaluator<'a> {
             Datum::Function(callee) if self.fits(frame, instruction, call, callee) => {
                 return Step::Call(callee, arguments);
             }
+            // A `longjmp` ends a static expression as any call of the system does.
+            _ if self.is_setting_up && is_setjmp(self.program, frame.body, instruction) => Datum::Bits(0),
             Datum::Function(callee) if self.program.functions[callee].body.is_none() => {
+                if frame.shape.written_after_setjmp.is_some() && is_setjmp(self.program, frame.body, instruction) {
+                    self.prepare_landing(frame, instruction);
+                }
                 self.call_external(frame, instruction, callee, &arguments)
             }
             _ => self.call_as_it_is(frame, instruction, callee, &arguments, Callee::Generic),
@@ -154,12 +160,6 @@ impl<'a> Evaluator<'a> {
         let callee = self.peek(callee, frame.body.ty(source.callee));
         let call = Call { callee, signature: source.signature, arguments };
         Datum::Residual(self.out.emit(Op::Call(Box::new(call)), frame.body.ty(instruction)))
-    }
-
-    pub(super) fn must_stay_generic(&mut self, function: FunctionId) -> bool {
-        self.shape(function).must_stay_generic
-            || self.request.generic_functions.contains(&function)
-            || self.lessons.keeps_entry_generic && function == self.request.entry
     }
 
     /// Makes a call from `block`, and returns the paths that come back.
@@ -242,6 +242,10 @@ impl<'a> Evaluator<'a> {
                 && function.symbol.linkage == Linkage::External
                 && !function.traits.is_inline;
             return if is_linked { Treatment::Generic } else { apart };
+        }
+
+        if self.shape(callee).written_after_setjmp.is_some() {
+            return apart;
         }
 
         let [function_name, call_name] = unfolding_names(call);

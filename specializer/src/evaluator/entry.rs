@@ -10,7 +10,7 @@ use pefacts_ir::{
 
 use super::Evaluator;
 use super::aggregate::Snapshot;
-use super::frame::extend_name;
+use super::frame::{Arrival, extend_name};
 use super::setup::Given;
 use crate::datum::{Address, Datum};
 use crate::memory::{EVERYTHING, ObjectId};
@@ -266,9 +266,9 @@ impl<'a> Evaluator<'a> {
         self.open_call(crate::ContextKind::Function, source, self.program.functions[source].symbol.span, &arguments);
         let mut frame = self.enter(source, context);
         (frame.chain, frame.place) = (extend_name(0, source), extend_name(0, (source, &arguments)));
-        let returns = match self.must_stay_generic(source) {
-            true => self.forward_to_generic(source, arguments),
-            false => self.run_function(&mut frame, arguments),
+        let returns = match self.reason_to_stay_generic(source) {
+            Some(reason) => self.forward_to_generic(source, arguments, reason),
+            None => self.run_function(&mut frame, arguments),
         };
 
         let (ty, mut results) = (self.result_type(source), BTreeSet::new());
@@ -293,12 +293,9 @@ impl<'a> Evaluator<'a> {
     }
 
     /// For an entry that can only run as it is.
-    fn forward_to_generic(&mut self, source: FunctionId, arguments: Vec<Datum>) -> Vec<super::frame::Arrival> {
+    fn forward_to_generic(&mut self, source: FunctionId, arguments: Vec<Datum>, reason: &str) -> Vec<Arrival> {
         let symbol = &self.program.functions[source].symbol;
-        let message = format!(
-            "`{}` is called as it is, for `setjmp`, unwinding, assembly, stack frames, an attribute or `--generic`",
-            symbol.name
-        );
+        let message = format!("`{}` is called as it is, since {reason}", symbol.name);
         self.lessons.note(Diagnostic::warning(message).at(symbol.span));
         self.statics.distrusts_effects = true;
         self.unknown_writes.insert(

@@ -42,6 +42,8 @@ impl Evaluator<'_> {
             return self.abandon();
         }
 
+        let by_member = |cell: (u64, Cell)| self.zeroed_members(object, &cell).unwrap_or(vec![cell]);
+        let cells: Vec<(u64, Cell)> = cells.into_iter().flat_map(by_member).collect();
         let runs = cells.chunk_by(|(start, cell), (next, other)| {
             start + cell.size == *next && !is_long_fill(cell) && !is_long_fill(other)
         });
@@ -51,6 +53,22 @@ impl Evaluator<'_> {
             let part_length = if run.len() <= MOST_SINGLE_FILLS && run.iter().all(is_member) { 1 } else { run.len() };
             run.chunks(part_length).for_each(|part| self.store_run(object, part));
         }
+    }
+
+    /// A few zeroed members of a struct, each by itself. A `memset` of them would keep the struct out of registers.
+    fn zeroed_members(&self, object: ObjectId, piece @ (start, cell): &(u64, Cell)) -> Option<Vec<(u64, Cell)>> {
+        let whole = self.objects[object].ty.filter(|_| !self.objects[object].is_punned)?;
+        if cell.content != Content::Fill(0) || self.is_aggregate_member(object, piece) {
+            return None;
+        }
+        let (mut members, mut offset) = (Vec::new(), *start);
+        while offset < start + cell.size && members.len() < MOST_SINGLE_FILLS {
+            let path = Path::find(self.types, whole, offset, &|ty| self.types.scalar(ty).is_some())?;
+            let size = self.types.size(path.ty).filter(|size| (4..=8).contains(size) && !path.crosses_union)?;
+            members.push((offset, Cell::pending(size, Content::Scalar(Datum::NULL, self.types.unqualified(path.ty)))));
+            offset += size;
+        }
+        (offset == start + cell.size).then_some(members)
     }
 
     fn is_aggregate_member(&self, object: ObjectId, (offset, cell): &(u64, Cell)) -> bool {

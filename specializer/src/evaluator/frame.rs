@@ -6,11 +6,13 @@ use std::rc::Rc;
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use pefacts_ir::flow::{self, LoopNest};
-use pefacts_ir::{Block, Body, Edge, FunctionId, Linkage, Op, Piece, Program, Terminator, TypeId, Value};
+use pefacts_ir::{Block, Body, Edge, FunctionId, Op, Program, Slot, Terminator, TypeId, Value};
 use rustc_hash::FxBuildHasher;
 
 use super::Evaluator;
+use super::generic::reason_to_stay_generic;
 use super::key::KeyPart;
+use super::landing::slots_written_after_setjmp;
 use crate::datum::{Address, Datum};
 use crate::memory::{Cell, Cells, Content, Identity, Memory, Object, ObjectId};
 use crate::residual::label_number;
@@ -26,8 +28,10 @@ pub struct Shape {
     pub returned: EntitySet<Value>,
     /// The header of the innermost loop that computes each value.
     pub loop_of: SecondaryMap<Value, Option<Block>>,
-    /// Its code depends on having a frame and a copy of its own, so it is only ever called as it is.
-    pub must_stay_generic: bool,
+    /// Set if it is only ever called as it is.
+    pub reason_to_stay_generic: Option<&'static str>,
+    /// Set if it calls `setjmp`, and so needs a residual function to itself.
+    pub written_after_setjmp: Option<EntitySet<Slot>>,
     /// It calls `alloca`, whose memory would outlive an unfolded call.
     pub grows_stack: bool,
 }
@@ -66,7 +70,8 @@ impl Shape {
             tested,
             returned,
             loop_of,
-            must_stay_generic: must_stay_generic(program, function),
+            reason_to_stay_generic: reason_to_stay_generic(program, function),
+            written_after_setjmp: slots_written_after_setjmp(program, body),
             grows_stack: body
                 .instructions()
                 .any(|it| matches!(body.op(it), Op::StackAllocate { is_scoped: false, .. })),
@@ -89,49 +94,6 @@ fn immediate_source(body: &Body, block: Block, mut value: Value) -> Option<Value
         }
     }
     body.blocks[block].parameters.contains(&value).then_some(value)
-}
-
-/// Whether its code depends on having a frame and a copy of its own.
-pub fn must_stay_generic(program: &Program, function: FunctionId) -> bool {
-    let symbol = &program.functions[function].symbol;
-    let is_special = |attribute: &String| {
-        ["target", "naked", "optimize", "interrupt"].iter().any(|it| attribute.trim_start_matches('_').starts_with(it))
-    };
-    let needs_frame =
-        |body: &Body| body.lists_cleanups() || body.instructions().any(|value| needs_own_frame(program, body, value));
-    // A compiler may put its own code in the place of a call, whatever the program defines under that name.
-    let is_built_in = ["abs", "labs", "llabs", "imaxabs", "fabs", "fabsf", "fabsl"].contains(&symbol.name.as_str());
-    is_built_in && symbol.linkage != Linkage::Internal
-        || symbol.attributes.iter().any(is_special)
-        || program.functions[function].body.as_ref().is_some_and(needs_frame)
-}
-
-fn needs_own_frame(program: &Program, body: &Body, instruction: Value) -> bool {
-    let inspects_frame =
-        |text: &str| text.contains("__builtin_return_address") || text.contains("__builtin_frame_address");
-    match body.op(instruction) {
-        Op::Call(call) => match *body.op(call.callee) {
-            Op::FunctionAddress(callee) => {
-                let callee = &program.functions[callee];
-                callee.traits.returns_twice || inspects_frame(&callee.symbol.name)
-            }
-            _ => false,
-        },
-        // Assembly may define a symbol, or want an operand to be a constant of its own choosing.
-        Op::Opaque(opaque) => {
-            opaque.is_assembly && !is_empty_assembly(&opaque.pieces)
-                || opaque.pieces.iter().any(|piece| matches!(piece, Piece::Text(text) if inspects_frame(text)))
-        }
-        _ => false,
-    }
-}
-
-/// Such as the barrier `asm volatile("" ::: "memory")`.
-fn is_empty_assembly(pieces: &[Piece]) -> bool {
-    let Some(Piece::Text(text)) = pieces.first() else { return false };
-    let template = text.split_once('(').map_or("", |(_, template)| template).trim_start();
-    let is_empty = template.strip_prefix("\"\"").is_some_and(|rest| !rest.trim_start().starts_with('"'));
-    is_empty && !text.contains("goto")
 }
 
 /// A path that waits at the start of a source block, or that has returned.

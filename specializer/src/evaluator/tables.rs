@@ -11,7 +11,9 @@ use crate::memory::{Cell, Cells, Content, Identity, ObjectId};
 /// A larger table is better computed than written out.
 const LARGEST_TABLE: u64 = 1 << 16;
 /// A smaller array on the stack takes only a few stores to fill.
-const SMALLEST_LOCAL_TABLE: u64 = 32;
+const SMALLEST_LOCAL_ARRAY: u64 = 32;
+/// A smaller struct is more likely a state that is about to change.
+const SMALLEST_LOCAL_STRUCT: u64 = 128;
 
 impl Evaluator<'_> {
     /// The constant that stands for the object. The first time in the object's life decides.
@@ -30,9 +32,10 @@ impl Evaluator<'_> {
     fn is_like_table(&self, object: ObjectId, cells: &Cells) -> bool {
         let data = &self.objects[object];
         let is_array = data.ty.is_some_and(|ty| matches!(self.types.kind(ty), TypeKind::Array { .. }));
+        let smallest = if is_array { SMALLEST_LOCAL_ARRAY } else { SMALLEST_LOCAL_STRUCT };
         let is_worth_it = match data.identity {
             Identity::Heap(_) => data.home.is_none() && data.static_file.is_none(),
-            Identity::Slot { .. } | Identity::Array { .. } => is_array && data.size >= SMALLEST_LOCAL_TABLE,
+            Identity::Slot { .. } | Identity::Array { .. } => data.size >= smallest,
             _ => false,
         };
         let is_blank = |cell: &Cell| {
