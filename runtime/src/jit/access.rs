@@ -13,7 +13,7 @@ pub type Place = (ir::Value, i64);
 /// Longer copies and fills are the C library's.
 const LONGEST_EXPANDED: u64 = 128;
 
-fn flags() -> MemFlagsData {
+pub fn flags() -> MemFlagsData {
     MemFlagsData::new().with_notrap()
 }
 
@@ -153,7 +153,8 @@ impl Lowering<'_, '_> {
         }
     }
 
-    pub fn store_value(&mut self, frame: &Frame, address: Value, value: Value, access: Access) {
+    /// Returns the value.
+    pub fn store_value(&mut self, frame: &Frame, address: Value, value: Value, access: Access) -> ir::Value {
         let (place, ty, value) = (self.address(frame, address), frame.body.ty(value), self.value(frame, value));
         if let Some(field) = access.bit_field {
             let (place, shift, width) = self.bit_field(place, field);
@@ -174,6 +175,7 @@ impl Lowering<'_, '_> {
         } else {
             self.write(place, value, ty);
         }
+        value
     }
 
     /// The first byte of a bit-field, its first bit there, and its width.

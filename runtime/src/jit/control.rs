@@ -179,9 +179,11 @@ impl<'a> Lowering<'a, '_> {
             )
         };
         let is_first_likelier = expected.unwrap_or(likelihood(&edges[0]) >= likelihood(&edges[1]));
-        let (truth, likely) = if is_first_likelier { (self.negate(truth), 0) } else { (truth, 1) };
+        // A further copy of a loop's test goes back to code that has been placed. The moves on that edge then come first.
+        let goes_back = !frame.landings[block].is_empty();
+        let (truth, second) = if is_first_likelier != goes_back { (self.negate(truth), 0) } else { (truth, 1) };
         self.through_landings(frame, block, |this, to| {
-            _ = this.builder.ins().brif(truth, to[1 - likely], &[], to[likely], &[])
+            _ = this.builder.ins().brif(truth, to[1 - second], &[], to[second], &[])
         })
     }
 

@@ -11,7 +11,7 @@ use super::lowering::{Frame, Held, Lowering, machine_type};
 
 /// A copy or a fill of a known size.
 pub struct Bulk {
-    to: Value,
+    pub to: Value,
     from: Source,
     pub size: u64,
 }

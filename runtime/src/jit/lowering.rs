@@ -11,6 +11,8 @@ use pefacts_specializer::{Residual, Symbol};
 use rustc_hash::FxHashMap;
 
 use super::Jit;
+use super::caching::Cached;
+use super::promotion::{Cells, Promotable};
 use crate::Result;
 use crate::bindings::Bindings;
 
@@ -64,6 +66,7 @@ pub struct Frame<'a> {
     /// For a block that is copied, where its edges lead.
     pub landings: SecondaryMap<Block, Vec<ir::Block>>,
     slots: SecondaryMap<Slot, Option<ir::Value>>,
+    cached: SecondaryMap<Value, Option<Cached>>,
     /// Where a result that is passed by address goes.
     pub result: Option<ir::Value>,
     /// Where an inlined call continues.
@@ -121,19 +124,17 @@ impl<'a> Lowering<'a, '_> {
     pub fn frame(&mut self, body: &'a Body, result: Option<ir::Value>, exit: Option<ir::Block>) -> Frame<'a> {
         let predecessors = predecessors(body);
         let nest = LoopNest::new(body, &predecessors);
-        let (mut slots, mut promotable) = (SecondaryMap::new(), self.promotable(body, &nest.order));
+        let (mut slots, mut values) = (SecondaryMap::new(), SecondaryMap::with_capacity(body.values.len()));
+        let Promotable { slots: mut promotable, records } = self.promotable(body, &nest.order);
+        let cached = self.cached(body, (&nest, &predecessors), |slot| promotable[slot].is_some());
         for (slot, data) in body.slots.iter() {
             let layout = self.types.layout(data.ty).unwrap_or(Layout::natural(1));
-            let Some(cells) = promotable[slot].take() else {
-                slots[slot] = Some(self.reserve(Layout { align: layout.align.max(data.align.unwrap_or(1)), ..layout }));
-                continue;
-            };
-            // The address only names it.
-            let name = *slots[slot].insert(self.word(0));
-            let variables = cells.into_iter().map(|(offset, ty)| (offset, ty, self.builder.declare_var(ty))).collect();
-            self.promoted.insert(name, variables);
+            slots[slot] = Some(match promotable[slot].take() {
+                Some(cells) => self.promote(cells),
+                None => self.reserve(Layout { align: layout.align.max(data.align.unwrap_or(1)), ..layout }),
+            });
         }
-        let values = SecondaryMap::with_capacity(body.values.len());
+        records.into_iter().for_each(|(load, cells)| values[load] = Some(Held::Plain(self.promote(cells))));
         Frame {
             body,
             predecessors,
@@ -143,9 +144,18 @@ impl<'a> Lowering<'a, '_> {
             blocks: SecondaryMap::new(),
             landings: SecondaryMap::new(),
             slots,
+            cached,
             result,
             exit,
         }
+    }
+
+    /// Makes variables for the cells. The address that is returned only names them.
+    fn promote(&mut self, cells: Cells) -> ir::Value {
+        let name = self.word(0);
+        let variables = cells.into_iter().map(|(offset, ty)| (offset, ty, self.builder.declare_var(ty))).collect();
+        self.promoted.insert(name, variables);
+        name
     }
 
     /// The address of new stack memory.
@@ -304,9 +314,26 @@ impl<'a> Lowering<'a, '_> {
             Op::Difference { left, right, element } => {
                 Some(Held::Plain(self.difference(frame, [left, right], element, ty)))
             }
-            Op::Load { address, access } => Some(self.load_value(frame, address, access, ty)),
+            Op::Load { .. } if let Some(Cached::Reads(variable)) = frame.cached[instruction] => {
+                Some(Held::Plain(self.builder.use_var(variable)))
+            }
+            Op::Load { address, .. }
+                if let (Class::Memory, Some(Held::Plain(promoted))) = (self.class(ty), frame.values[instruction]) =>
+            {
+                let from = self.address(frame, address);
+                self.copy((promoted, 0), from, self.size(ty));
+                Some(Held::Plain(promoted))
+            }
+            Op::Load { address, access } => {
+                let loaded = self.load_value(frame, address, access, ty);
+                if let Held::Plain(loaded) = loaded {
+                    self.remember(frame.cached[instruction], loaded);
+                }
+                Some(loaded)
+            }
             Op::Store { address, value, access } => {
-                self.store_value(frame, address, value, access);
+                let stored = self.store_value(frame, address, value, access);
+                self.remember(frame.cached[instruction], stored);
                 None
             }
             Op::StackAllocate { size, align, is_scoped } => {

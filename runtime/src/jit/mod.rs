@@ -1,9 +1,11 @@
 //! The back end that needs no compiler where the program runs: residual IR to Cranelift's, and that to machine code.
 //!
 //! Cranelift selects instructions and allocates registers. The rest is done here, mostly while lowering: inlining,
-//! rotating loops, keeping slots in registers, turning small branches into selections and expanding library calls.
+//! rotating loops, keeping slots and cells in registers, turning small branches into selections and expanding library
+//! calls. Then come a few passes over Cranelift's IR: `parameters`, `threading`, `numbering` and `pairing`.
 
 mod access;
+mod caching;
 mod calls;
 mod control;
 mod division;
@@ -11,10 +13,12 @@ mod intrinsics;
 mod lowering;
 mod numbering;
 mod operators;
+mod pairing;
 mod parameters;
 mod promotion;
 mod scratch;
 mod selection;
+mod threading;
 
 use std::sync::LazyLock;
 
@@ -111,7 +115,14 @@ impl Backend for Jit<'_> {
             unit.lower(function, &mut context.func, &mut scratch, isa.frontend_config())?;
             context.flowgraph();
             parameters::remove_trivial(&mut context);
+            if threading::run(&mut context) {
+                context.flowgraph();
+                context.eliminate_unreachable_code(&**isa).map_err(|error| format!("Cranelift failed: {error:?}"))?;
+            }
             numbering::run(&mut context, observes_floats);
+            if !observes_floats {
+                pairing::run(&mut context.func);
+            }
             let names = context.func.params.user_named_funcs().clone();
             let compiled = (context.compile(&**isa, &mut ControlPlane::default()))
                 .map_err(|error| format!("Cranelift failed: {:?}", error.inner))?;

@@ -4,8 +4,9 @@
 //! `x + 1` inside loops, and sinks arithmetic below a run of loads, all of which must then be kept in registers.
 
 use cranelift_codegen::Context;
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::dominator_tree::DominatorTree;
-use cranelift_codegen::ir::{Block, Function, Inst, InstructionData, Opcode, Type, Value, types};
+use cranelift_codegen::ir::{Block, Function, Inst, InstBuilder, InstructionData, Opcode, Type, Value, types};
 use cranelift_codegen::loop_analysis::{Loop, LoopAnalysis};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -49,7 +50,7 @@ pub fn run(context: &mut Context, observes_floats: bool) {
 
 impl Numbering<'_> {
     fn visit(&mut self, block: Block, instruction: Inst) {
-        let graph = &mut self.function.dfg;
+        let graph = &self.function.dfg;
         let opcode = graph.insts[instruction].opcode();
         let has_effect = opcode.can_load() || opcode.can_trap() || opcode.is_call() || opcode.other_side_effects();
         let (false, &[result]) = (has_effect, graph.inst_results(instruction)) else { return };
@@ -57,6 +58,10 @@ impl Numbering<'_> {
         if self.observes_floats && graph.inst_args(instruction).iter().chain([&result]).any(is_float) {
             return;
         }
+        if self.simplify(block, instruction) {
+            return;
+        }
+        let graph = &mut self.function.dfg;
         let mut expression = graph.insts[instruction];
         for index in 0..graph.inst_args(instruction).len() {
             let operand = graph.resolve_aliases(graph.inst_args(instruction)[index]);
@@ -88,14 +93,82 @@ impl Numbering<'_> {
         self.latest.insert(key, instruction);
     }
 
+    fn definition(&self, value: Value) -> Option<InstructionData> {
+        self.function.dfg.value_def(value).inst().map(|instruction| self.function.dfg.insts[instruction])
+    }
+
+    /// Rewrites an instruction to a cheaper one. Returns whether it is gone.
+    fn simplify(&mut self, block: Block, instruction: Inst) -> bool {
+        use InstructionData::{Binary, Unary, UnaryIeee32, UnaryIeee64};
+        let Binary { opcode, args: [left, right] } = self.function.dfg.insts[instruction] else { return false };
+        let is_one = match self.definition(right) {
+            Some(UnaryIeee32 { imm, .. }) => imm.bits() == 1f32.to_bits(),
+            Some(UnaryIeee64 { imm, .. }) => imm.bits() == 1f64.to_bits(),
+            _ => false,
+        };
+        match (opcode, self.definition(right)) {
+            (Opcode::Fmul, _) if is_one => {
+                let result = self.function.dfg.first_result(instruction);
+                self.function.dfg.clear_results(instruction);
+                self.function.dfg.change_to_alias(result, left);
+                self.function.layout.remove_inst(instruction);
+                return true;
+            }
+            (Opcode::Iadd, Some(Unary { opcode: Opcode::Ineg, arg })) => {
+                _ = self.function.replace(instruction).isub(left, arg)
+            }
+            (Opcode::Iadd, _) if self.function.dfg.value_type(left) == types::I64 => {
+                _ = self.regroup(block, instruction, left, right)
+            }
+            _ => {}
+        }
+        false
+    }
+
+    /// `&image[row + x]` as `&(image + row)[x]`, of which the loop needs to compute only the last step.
+    fn regroup(&mut self, block: Block, instruction: Inst, base: Value, distance: Value) -> Option<()> {
+        let around = self.loops.innermost_loop(block).filter(|&around| self.is_invariant(base, around))?;
+        let (sum, shift) = match self.definition(distance)? {
+            InstructionData::Binary { opcode: Opcode::Ishl, args: [sum, count] } if self.is_constant(count) => {
+                (sum, Some(count))
+            }
+            _ => (distance, None),
+        };
+        let InstructionData::Binary { opcode: Opcode::Iadd, args: [left, right] } = self.definition(sum)? else {
+            return None;
+        };
+        let (fixed, varying) = [(left, right), (right, left)].into_iter().find(|&(fixed, varying)| {
+            self.is_invariant(fixed, around) && !self.is_constant(fixed) && !self.is_invariant(varying, around)
+        })?;
+        let mut before = |opcode, left, right| {
+            let mut cursor = FuncCursor::new(self.function).at_inst(instruction);
+            let (made, graph) = cursor.ins().Binary(opcode, types::I64, left, right);
+            let result = graph.first_result(made);
+            self.visit(block, made);
+            result
+        };
+        let [fixed, varying] =
+            [fixed, varying].map(|part| shift.map_or(part, |count| before(Opcode::Ishl, part, count)));
+        let start = before(Opcode::Iadd, base, fixed);
+        self.function.replace(instruction).iadd(start, varying);
+        Some(())
+    }
+
+    fn is_constant(&self, value: Value) -> bool {
+        self.definition(value).is_some_and(|it| it.opcode() == Opcode::Iconst)
+    }
+
+    fn is_invariant(&self, value: Value, around: Loop) -> bool {
+        self.invariant_in[value].is_some_and(|it| self.loops.is_child_loop(around, it))
+            || self.home_of(value).is_some_and(|home| !self.loops.is_in_loop(home, around))
+    }
+
     /// Whether it usually becomes part of the instruction that uses it, so that a register for it would be wasted.
     fn is_cheap(&self, instruction: Inst) -> bool {
         let graph = &self.function.dfg;
-        let is_constant =
-            |value| graph.value_def(value).inst().is_some_and(|it| graph.insts[it].opcode() == Opcode::Iconst);
         match graph.insts[instruction] {
             InstructionData::Binary { opcode: Opcode::Iadd | Opcode::Ishl, args: [left, right] } => {
-                graph.value_type(left) == types::I64 && is_constant(right)
+                graph.value_type(left) == types::I64 && self.is_constant(right)
             }
             other => matches!(
                 other.opcode(),
@@ -119,10 +192,7 @@ impl Numbering<'_> {
 
     fn outermost_invariant(&self, block: Block, instruction: Inst) -> Option<Loop> {
         let is_invariant = |&around: &Loop| {
-            self.function.dfg.inst_args(instruction).iter().all(|&operand| {
-                self.invariant_in[operand].is_some_and(|it| self.loops.is_child_loop(around, it))
-                    || self.home_of(operand).is_some_and(|home| !self.loops.is_in_loop(home, around))
-            })
+            self.function.dfg.inst_args(instruction).iter().all(|&operand| self.is_invariant(operand, around))
         };
         std::iter::successors(self.loops.innermost_loop(block), |&it| self.loops.loop_parent(it))
             .take_while(is_invariant)

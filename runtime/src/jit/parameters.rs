@@ -18,6 +18,7 @@ pub fn remove_trivial(Context { func, cfg, domtree, .. }: &mut Context) {
             }
         }
     }
+    func.dfg.resolve_all_aliases();
 }
 
 fn only_argument(graph: &DataFlowGraph, flow: &ControlFlowGraph, block: Block, index: usize) -> Option<Value> {

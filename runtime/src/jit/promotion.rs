@@ -1,12 +1,12 @@
 //! Finds the stack slots that can live in registers: those that are only accessed at constant offsets.
 //!
 //! The evaluator leaves a struct in memory once it is copied from a place that is not known, and a scalar once it is
-//! the source of a `memcpy`.
+//! the source of a `memcpy`. A record that is loaded only to be stored, as an argument is, counts as a slot too.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use cranelift_codegen::ir;
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use pefacts_image::Class;
 use pefacts_ir::{Access, Block, Body, Op, Slot, TypeKind, Value};
 
@@ -18,6 +18,12 @@ const LARGEST_PROMOTED: u64 = 128;
 
 /// The offsets and types of the variables that a slot is split into.
 pub type Cells = Vec<(i64, ir::Type)>;
+
+pub struct Promotable {
+    pub slots: SecondaryMap<Slot, Option<Cells>>,
+    /// By the instruction that loads each.
+    pub records: Vec<(Value, Cells)>,
+}
 
 #[derive(Clone, Default)]
 struct Usage {
@@ -32,6 +38,8 @@ struct Survey {
     usages: SecondaryMap<Slot, Usage>,
     /// The places and the size of each copy from a slot to a slot.
     copies: Vec<([(Slot, i64); 2], i64)>,
+    /// The loads of records, each with the slot that stands for its result.
+    records: Vec<(Value, Slot)>,
 }
 
 impl Usage {
@@ -64,6 +72,11 @@ impl Usage {
 }
 
 impl Survey {
+    fn copy(&mut self, touched: Vec<(Slot, i64)>, size: u64) {
+        touched.iter().for_each(|&(slot, offset)| _ = self.usages[slot].block(offset, size as i64));
+        self.copies.extend(<[_; 2]>::try_from(touched).ok().map(|pair| (pair, size as i64)));
+    }
+
     /// Splits the two sides of each copy alike.
     fn propagate(&mut self) {
         let mut has_changed = true;
@@ -91,7 +104,7 @@ impl Survey {
 
 impl Lowering<'_, '_> {
     /// `order` has each definition before its uses.
-    pub fn promotable(&self, body: &Body, order: &[Block]) -> SecondaryMap<Slot, Option<Cells>> {
+    pub fn promotable(&self, body: &Body, order: &[Block]) -> Promotable {
         let mut survey = Survey::default();
         let mut derived = SecondaryMap::<Value, Option<(Slot, i64)>>::new();
         let size_of = |slot: Slot| self.size(body.slots[slot].ty);
@@ -105,7 +118,7 @@ impl Lowering<'_, '_> {
             for &instruction in &data.instructions {
                 let places: Vec<Option<(Slot, i64)>> =
                     body.op(instruction).operands().map(|it| place(&derived, it)).collect();
-                if places.iter().any(Option::is_some) {
+                if places.iter().any(Option::is_some) || self.class(body.ty(instruction)) == Class::Memory {
                     derived[instruction] = self.survey(&mut survey, body, instruction, &places);
                 }
             }
@@ -115,11 +128,12 @@ impl Lowering<'_, '_> {
         survey.copies.sort_unstable();
         survey.copies.dedup();
         survey.propagate();
-        small
-            .keys()
-            .filter(|&slot| small.contains(slot))
-            .map(|slot| (slot, survey.usages[slot].cells(size_of(slot))))
-            .collect()
+        let slots = small.iter().map(|slot| (slot, survey.usages[slot].cells(size_of(slot)))).collect();
+        let record = |&(load, slot): &(Value, Slot)| {
+            let size = Some(self.size(body.ty(load))).filter(|&size| size <= LARGEST_PROMOTED)?;
+            Some((load, survey.usages[slot].cells(size)?))
+        };
+        Promotable { slots, records: survey.records.iter().filter_map(record).collect() }
     }
 
     /// Notes what an instruction does with the `places` among its operands. Returns the place that it results in.
@@ -141,6 +155,21 @@ impl Lowering<'_, '_> {
             }
             _ => None,
         };
+        let is_record = |value| self.class(body.ty(value)) == Class::Memory;
+        let touched = || places.iter().flatten().copied();
+        match *body.op(instruction) {
+            Op::Load { access, .. } if is_plain(access) && is_record(instruction) => {
+                let own = Slot::new(body.slots.len() + survey.records.len());
+                survey.records.push((instruction, own));
+                survey.copy(touched().chain([(own, 0)]).collect(), self.size(body.ty(instruction)));
+                return Some((own, 0));
+            }
+            Op::Store { value, access, .. } if is_plain(access) && is_record(value) => {
+                survey.copy(touched().collect(), self.size(body.ty(value)));
+                return None;
+            }
+            _ => {}
+        }
         let accessed = match *body.op(instruction) {
             Op::Load { access, .. } if is_plain(access) => Some(body.ty(instruction)),
             Op::Store { value, access, .. } if is_plain(access) && places[1].is_none() => Some(body.ty(value)),
@@ -153,20 +182,17 @@ impl Lowering<'_, '_> {
             return Some((slot, offset + distance));
         } else if let (Some(ty), Some((slot, offset))) = (accessed, places[0]) {
             match self.class(ty) {
-                Class::Memory => _ = survey.usages[slot].block(offset, self.size(ty) as i64),
                 Class::Int { bits: 128, .. } => survey.usages[slot].is_in_memory = true,
                 class => _ = survey.usages[slot].scalar(offset, machine_type(class)),
             }
         } else if let Some(Bulk { size, .. }) =
             self.bulk(body, instruction).filter(|bulk| bulk.size <= LARGEST_PROMOTED)
         {
-            let touched: Vec<(Slot, i64)> = places.iter().flatten().copied().collect();
-            touched.iter().for_each(|&(slot, offset)| _ = survey.usages[slot].block(offset, size as i64));
-            survey.copies.extend(<[_; 2]>::try_from(touched).ok().map(|pair| (pair, size as i64)));
+            survey.copy(touched().collect(), size);
             // The library's functions return their first argument.
             return places.get(1).copied().flatten().filter(|_| matches!(body.op(instruction), Op::Call(_)));
         } else {
-            places.iter().flatten().for_each(|&(slot, _)| survey.usages[slot].is_in_memory = true);
+            touched().for_each(|(slot, _)| survey.usages[slot].is_in_memory = true);
         }
         None
     }
