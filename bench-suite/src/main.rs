@@ -92,7 +92,12 @@ fn execute(command: Command) -> Result<()> {
     let latest = cache().join("results.tsv");
     match command {
         Command::Run { selection, rounds, peers, output } => {
-            let (rows, output) = (suite::run(&selection, Plan::Timed { rounds, peers })?, output.unwrap_or(latest));
+            let output = output.unwrap_or(latest);
+            ensure!(
+                output != output.with_extension("html"),
+                "`-o` names the table, as in `results.tsv`; the page goes beside it"
+            );
+            let rows = suite::run(&selection, Plan::Timed { rounds, peers })?;
             results::write(&output, &rows)?;
             fs::write(output.with_extension("html"), page::render(&rows))?;
             println!("\nwrote {} and {}", output.display(), output.with_extension("html").display());

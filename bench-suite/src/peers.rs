@@ -33,9 +33,18 @@ pub const PEERS: &[Peer] = &[
 impl Peer {
     /// `None` if it is not installed.
     pub fn time(&self, database: &Path) -> Option<Result<Cost>> {
-        let programs: Vec<String> = self.programs.iter().map(|name| find_program(name)).collect::<Option<_>>()?;
+        let programs: Vec<String> = self.programs.iter().map(|name| find_beside_clang(name)).collect::<Option<_>>()?;
         Some(units(database).and_then(|units| (self.job)(&programs, &units, tempfile::tempdir()?.path())))
     }
+}
+
+/// LLVM's tools cannot read the bitcode of a later clang, and a distribution may hold several versions.
+fn find_beside_clang(name: &str) -> Option<String> {
+    let of_its_version = || {
+        let (_, version) = run(Command::new(find_program("clang")?).arg("-dumpversion")).ok()?;
+        find_program(&format!("{name}-{}", String::from_utf8_lossy(&version).split('.').next()?))
+    };
+    of_its_version().or_else(|| find_program(name))
 }
 
 fn limited(program: &str, folder: &Path) -> Command {

@@ -57,7 +57,19 @@ pub fn run(selection: &Selection, plan: Plan) -> Result<Vec<Row>> {
             && !(matches!(plan, Plan::Counts) && feature.counts.is_empty())
     };
     let features: Vec<&Feature> = FEATURES.iter().filter(is_chosen).collect();
+    let has_subject =
+        |it: &&Feature| if it.kind == Kind::OnProject { !projects.is_empty() } else { !workloads.is_empty() };
+    ensure!(
+        features.iter().any(has_subject),
+        "none of these features is measured on {}",
+        if projects.is_empty() {
+            "a workload; name a project, such as lua"
+        } else {
+            "a project; name a workload, such as bpf"
+        }
+    );
     let pefacts = selection.pefacts.clone().map_or_else(|| build(&features), Ok)?;
+    measure::run(Command::new(&pefacts).arg("--version"))?;
     let mut suite = Suite { plan, pefacts, rows: Vec::new() };
     for (name, project) in &projects {
         for feature in features.iter().filter(|it| it.kind == Kind::OnProject) {
