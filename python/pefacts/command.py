@@ -27,12 +27,20 @@ def binary() -> str:
     return found
 
 
-def run(arguments: Sequence[Argument], seconds: float | None = None) -> subprocess.CompletedProcess[str]:
+def run(arguments: Sequence[Argument | int], seconds: float | None = None) -> subprocess.CompletedProcess[str]:
     """Run `pefacts`, which must succeed within `seconds`."""
-    command = [binary(), *(os.fspath(argument) for argument in arguments)]
+    command = [binary(), *(str(it) if isinstance(it, int) else os.fspath(it) for it in arguments)]
+    # Jupyter asks commands for colours, which would end up in exceptions and warnings.
+    environment = {**os.environ, "NO_COLOR": "1"}
     try:
         done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=seconds
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=seconds,
+            env=environment,
         )
     except subprocess.TimeoutExpired:
         raise PefactsError(f"pefacts did not finish within {seconds} s") from None
@@ -43,7 +51,7 @@ def run(arguments: Sequence[Argument], seconds: float | None = None) -> subproce
     return done
 
 
-def analyze(*arguments: Argument) -> Facts:
+def analyze(*arguments: Argument | int) -> Facts:
     """Run `pefacts analyze` with these arguments and open its tables, which are deleted with the result.
 
     What the command reports, such as a declaration that it left out, becomes a warning.

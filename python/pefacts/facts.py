@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -20,6 +21,11 @@ _NULLABLE = {pa.int32(): pd.Int32Dtype(), pa.int64(): pd.Int64Dtype()}
 def load(folder: str | os.PathLike[str]) -> "Facts":
     """Open a folder that `pefacts extract` or `pefacts analyze -o` wrote."""
     return Facts(folder)
+
+
+def _plain(value: object) -> object:
+    """DuckDB refuses NumPy's numbers, which is what a cell of a DataFrame is."""
+    return value.item() if isinstance(value, np.generic) else value
 
 
 class Facts:
@@ -49,7 +55,7 @@ class Facts:
         if name in self._views:
             return self.sql(f"FROM {quoted(name)} ORDER BY ALL")
         if name not in self.relations:
-            raise KeyError(unknown_name("table", name, self.names))
+            raise KeyError(self._unknown("table", name, self.names))
         table = self.arrow(name)
         frame: pd.DataFrame = table.to_pandas()
         for column in self.relations[name].columns:
@@ -78,7 +84,9 @@ class Facts:
         """Run a DuckDB query. Only the tables whose names occur in it are read."""
         words = set(re.findall(r"\w+", query.lower()))
         self._register(name for name in self.names if name in words)
-        return self._connection.execute(query, parameters).df()
+        if isinstance(parameters, Mapping):
+            return self._connection.execute(query, {name: _plain(it) for name, it in parameters.items()}).df()
+        return self._connection.execute(query, [_plain(it) for it in parameters]).df()
 
     @property
     def connection(self) -> duckdb.DuckDBPyConnection:
@@ -108,15 +116,23 @@ class Facts:
         return colour(times, self["named_contexts"], self["named_functions"], lines)
 
     def _relation(self, name: str) -> schema.Relation:
+        if name in self._views:
+            raise KeyError(f"`{name}` is a view, which `facts[NAME]` and `facts.sql` read")
         if name not in self.relations:
-            raise KeyError(unknown_name("relation", name, self.relations))
+            raise KeyError(self._unknown("relation", name, self.relations))
         if self._time_written() != self._written:
             # The ids of one run mean nothing in the tables of another.
             raise PefactsError(f"{self.folder} has been written again since it was opened; load it again")
         return self.relations[name]
 
+    def _unknown(self, kind: str, name: str, known: Iterable[str]) -> str:
+        return f"{unknown_name(kind, name, known)} (the tables of an analysis need its option, such as `--points-to`)"
+
     def _time_written(self) -> int:
-        return (self.folder / schema.FILE_NAME).stat().st_mtime_ns
+        try:
+            return (self.folder / schema.FILE_NAME).stat().st_mtime_ns
+        except OSError as error:
+            raise PefactsError(f"{self.folder} can no longer be read: {error.strerror}") from None
 
     def _register(self, names: Iterable[str]) -> None:
         for name in names:

@@ -36,8 +36,8 @@ def run(
     client: Client,
     projects: Mapping[str, Argument | Sequence[Argument]],
     output: Argument,
-    options: Sequence[str] = ("--points-to",),
-    relations: Collection[str] | None = None,
+    options: str | Sequence[str] = ("--points-to",),
+    relations: str | Collection[str] | None = None,
     seconds: float | None = None,
 ) -> pd.DataFrame:
     """Run `pefacts analyze OPTIONS ARGUMENTS` for each project, and return their rows of `runs`.
@@ -48,8 +48,14 @@ def run(
     """
     if "" in projects:
         raise PefactsError("a project's name cannot be empty")
-    folder, kept = Path(output).absolute(), None if relations is None else sorted(relations)
-    jobs = [_Job(name, folder, [*options, *_arguments(given)], kept, seconds) for name, given in projects.items()]
+    folder, kept = Path(output).absolute(), None if relations is None else sorted(_words(relations))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise PefactsError(f"cannot make the folder {folder}: {error.strerror}") from None
+    jobs = [
+        _Job(name, folder, [*_words(options), *_arguments(given)], kept, seconds) for name, given in projects.items()
+    ]
     pending = {client.submit(job.run, pure=False): job for job in jobs if not job.is_done()}
     for future in as_completed(pending):  # type: ignore[no-untyped-call]
         try:
@@ -77,6 +83,11 @@ def connect(output: Argument) -> duckdb.DuckDBPyConnection:
 
 def _literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
+
+
+def _words(given: str | Collection[str]) -> list[str]:
+    """A string is one word, and not a list of letters."""
+    return [given] if isinstance(given, str) else list(given)
 
 
 def _arguments(given: Argument | Sequence[Argument]) -> list[str]:

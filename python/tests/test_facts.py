@@ -127,3 +127,27 @@ def test_temporary_tables_go_with_their_reader(awkward: Path) -> None:
     folder = pefacts.analyze(awkward, "--points-to").folder
     gc.collect()
     assert not folder.exists()
+
+
+def test_numbers_can_be_arguments_and_parameters(awkward: Path) -> None:
+    facts = pefacts.analyze(awkward, "--bta", "--entry", "power", "-j", 1)
+    first = facts.functions.iloc[0]
+    assert facts.sql("SELECT name FROM functions WHERE id = ?", [facts.functions.id[0]]).name[0] == first["name"]
+    assert "power, context 0" in repr(facts.source(context=facts.contexts.id[0]))
+
+
+def test_messages_have_no_colours_in_jupyter(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("CLICOLOR_FORCE", "1")
+    with pytest.raises(PefactsError, match=r"^error: "):
+        pefacts.analyze("missing.c")
+
+
+def test_what_is_not_there_is_explained(folder: Path, tmp_path: Path) -> None:
+    facts = pefacts.load(shutil.copytree(folder, tmp_path / "copy"))
+    with pytest.raises(AttributeError, match="need its option"):
+        _ = facts.binding_times
+    with pytest.raises(KeyError, match="is a view"):
+        facts.arrow("variable_targets")
+    shutil.rmtree(facts.folder)
+    with pytest.raises(PefactsError, match="can no longer be read"):
+        _ = facts.functions

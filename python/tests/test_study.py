@@ -82,3 +82,12 @@ def test_a_project_that_kills_its_worker_is_a_row(client: Client, tmp_path: Path
     runs = study.run(client, {"fatal": fatal}, tmp_path / "study")
     assert runs.message[0].startswith("KilledWorker")
     assert study.run(client, {"sound": project(tmp_path, "sound")}, tmp_path / "study").status.tolist() == ["done"]
+
+
+def test_one_option_needs_no_list_and_the_output_must_be_a_folder(client: Client, tmp_path: Path) -> None:
+    projects = {"one": project(tmp_path, "one")}
+    runs = study.run(client, projects, tmp_path / "study", options="--points-to", relations="calls")
+    assert list(runs.status) == ["done"]
+    assert study.connect(tmp_path / "study").sql("SELECT callee FROM calls").fetchall() == [("one",)]
+    with pytest.raises(pefacts.PefactsError, match="cannot make the folder"):
+        study.run(client, projects, projects["one"])
