@@ -112,3 +112,13 @@ fn a_string_that_was_built_early_becomes_a_literal() {
     );
     assert!(residual(&scratch, "--entry f --static \"stop='q'\"").contains("strcspn(text, \"qQ\")"));
 }
+
+#[test]
+fn a_program_counter_in_a_call_frame_gets_a_copy_for_each_instruction() {
+    let scratch = subject(&fs::read_to_string(repository("bench-suite/workloads/framevm/subject.c")).unwrap());
+    let text = residual(&scratch, "--entry interpret --static 'program=&script' --whole-program");
+    // One place in each guest function: the return from the second call, and the start of the loop.
+    for place in ["&fibonacci_code[28]", "&script_code[8]"] {
+        assert!(text.contains(&format!("= {place}")), "{place}:\n{text}");
+    }
+}

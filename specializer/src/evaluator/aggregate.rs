@@ -112,7 +112,7 @@ impl Evaluator<'_> {
         });
     }
 
-    /// Writes a whole object of type `ty` cell by cell, if the place is known or the cells are a few plain members.
+    /// Writes a whole object of type `ty` cell by cell, if the place is known or the cells are zeros and a few plain members.
     fn assign_cells(&mut self, site: Site, to: Datum, cells: &[(u64, Cell)], ty: TypeId) -> bool {
         let (types, size) = (self.types, self.types.size(ty).unwrap_or(0));
         if let Some((object, offset)) = self.locate(to, size) {
@@ -122,19 +122,23 @@ impl Evaluator<'_> {
         let member = |(offset, cell): &(u64, Cell)| {
             let Content::Scalar(datum, held) = cell.content else { return None };
             let path = Path::find(types, ty, *offset, &|part| types.canonical(part) == types.canonical(held))?;
-            let is_plain = !path.crosses_union && !path.is_unaligned && types.unqualified(path.ty) == path.ty;
+            let is_plain = !path.is_unaligned && types.unqualified(path.ty) == path.ty;
             is_plain.then_some((path, datum))
         };
-        let defined = cells.iter().filter(|(_, cell)| cell.content != Content::Undefined);
+        let defined = cells.iter().filter(|(_, cell)| !matches!(cell.content, Content::Undefined | Content::Fill(0)));
         let members: Option<Vec<(Path, Datum)>> = defined.take(MOST_MEMBER_STORES + 1).map(member).collect();
         let Some(members) = members.filter(|members| members.len() <= MOST_MEMBER_STORES) else { return false };
 
         let values: Vec<Value> = members.iter().map(|(path, datum)| self.lift_exactly(*datum, path.ty)).collect();
         self.prepare_access(site, to, Some(size), true);
         let base = self.peek_pointer(to, ty);
+        if cells.iter().any(|(_, cell)| cell.content == Content::Fill(0)) {
+            self.out.emit(Op::Clear { to: base, ty }, TypeId::VOID);
+        }
         for ((path, _), value) in members.iter().zip(values) {
             let address = path.emit(types, &mut self.out, base);
-            self.out.emit(Op::Store { address, value, access: Access::default() }, TypeId::VOID);
+            let access = Access { may_alias: path.crosses_union, ..Access::default() };
+            self.out.emit(Op::Store { address, value, access }, TypeId::VOID);
         }
         true
     }

@@ -97,6 +97,7 @@ impl<'a> Evaluator<'a> {
                 {
                     paths
                 }
+                Step::Continue if let Some(paths) = self.try_guess(frame, block, instruction) => paths,
                 Step::Continue => continue,
                 Step::Stop => return self.out.terminate(Terminator::Unreachable),
                 Step::Call(callee, arguments) => self.call(frame, block, instruction, callee, arguments),

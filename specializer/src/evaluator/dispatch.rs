@@ -10,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Evaluator;
 use super::call::Invocation;
+use super::guesses::{Certainties, Member};
 use super::key::KeyPart;
 use crate::cleanup::base_of;
 use crate::datum::{Address, Datum};
@@ -26,10 +27,13 @@ pub struct Clues {
     parts: FxHashMap<Value, KeyPart>,
     /// The entry's dynamic pointers to structs, by their position.
     pointers: FxHashMap<Value, u32>,
+    /// The loads of members with which a turn of a loop starts.
+    member_loads: FxHashMap<Value, Member>,
+    pub certainties: Certainties,
 }
 
 impl Evaluator<'_> {
-    fn seeks_keys(&self) -> bool {
+    pub(super) fn seeks_keys(&self) -> bool {
         self.strategy.recovers_keys() && !self.is_keyless && !self.statics.promised.is_empty()
     }
 
@@ -73,15 +77,21 @@ impl Evaluator<'_> {
         }
     }
 
+    pub(super) fn note_member_load(&mut self, load: Value, member: Member) {
+        if self.seeks_keys() {
+            self.clues.member_loads.insert(load, member);
+        }
+    }
+
     /// Looks over the residual function that has just been made.
     pub(super) fn find_missed_keys(&mut self, clues: &Clues) {
-        if clues.static_loads.is_empty() {
+        if clues.static_loads.is_empty() && clues.member_loads.is_empty() {
             return;
         }
         let body = &self.out.body;
         let (mut unvisited, arguments) = dispatches_and_arguments(body);
         let mut visited = FxHashSet::default();
-        let mut has_learned = false;
+        let (mut has_learned, mut members) = (false, Vec::new());
         // The flag says that a load from static data lies between the value and the dispatch.
         while let Some((value, is_selector)) = unvisited.pop() {
             let part = clues.parts.get(&value).filter(|_| is_selector);
@@ -91,10 +101,14 @@ impl Evaluator<'_> {
             has_learned |= part.is_some_and(|&part| self.lessons.found_keys.insert(part));
             match *body.op(value) {
                 _ if let Some(&address) = clues.static_loads.get(&value) => unvisited.push((address, true)),
-                Op::Load { address, .. } if !is_selector => unvisited.push((address, false)),
+                Op::Load { address, .. } if !is_selector => {
+                    members.extend(clues.member_loads.get(&value).filter(|it| self.static_members.contains(it)));
+                    unvisited.push((address, false));
+                }
                 Op::Load { address, .. } => {
                     let position = clues.pointers.get(&base_of(body, address));
                     has_learned |= position.is_some_and(|&it| self.lessons.followed_pointers.insert(it));
+                    members.extend(clues.member_loads.get(&value).filter(|_| position.is_none()));
                 }
                 Op::Parameter => {
                     unvisited.extend(arguments.get(&value).into_iter().flatten().map(|&it| (it, is_selector)))
@@ -102,6 +116,9 @@ impl Evaluator<'_> {
                 Op::Call(_) | Op::Opaque(_) => {}
                 ref op => unvisited.extend(op.operands().map(|operand| (operand, is_selector))),
             }
+        }
+        for member in members {
+            has_learned |= self.learn_to_guess(member);
         }
         self.lessons.is_pass_stale |= has_learned;
         self.lessons.has_new_keys |= has_learned;

@@ -106,6 +106,7 @@ impl<'a> Evaluator<'a> {
             told_apart: Default::default(),
             files_read: Default::default(),
             saved: Default::default(),
+            static_members: Default::default(),
             reads: Vec::new(),
             most_reads: 0,
             silent_writers: Default::default(),
@@ -264,6 +265,10 @@ impl<'a> Evaluator<'a> {
         let is_entry = self.additions.function(function).symbol.linkage == Linkage::External;
         let outer_trace = std::mem::take(&mut self.trace);
         self.open_call(crate::ContextKind::Function, source, self.program.functions[source].symbol.span, &arguments);
+        self.start_guesses();
+        if is_entry {
+            self.save_entry_points();
+        }
         let mut frame = self.enter(source, context);
         (frame.chain, frame.place) = (extend_name(0, source), extend_name(0, (source, &arguments)));
         let returns = match self.reason_to_stay_generic(source) {

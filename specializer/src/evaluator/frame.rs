@@ -11,6 +11,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::Evaluator;
 use super::generic::reason_to_stay_generic;
+use super::guesses::first_loads;
 use super::key::KeyPart;
 use super::landing::slots_written_after_setjmp;
 use crate::datum::{Address, Datum};
@@ -28,6 +29,8 @@ pub struct Shape {
     pub returned: EntitySet<Value>,
     /// The header of the innermost loop that computes each value.
     pub loop_of: SecondaryMap<Value, Option<Block>>,
+    /// The loads that each turn of a loop starts with.
+    pub first_loads: SecondaryMap<Block, Vec<Value>>,
     /// Set if it is only ever called as it is.
     pub reason_to_stay_generic: Option<&'static str>,
     /// Set if it calls `setjmp`, and so needs a residual function to itself.
@@ -65,6 +68,7 @@ impl Shape {
             }
         }
         Shape {
+            first_loads: first_loads(body, &nest, |block| predecessors[block].len() > 1),
             nest,
             carried,
             tested,

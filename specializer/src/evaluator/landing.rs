@@ -67,6 +67,7 @@ impl Evaluator<'_> {
                 frame.shape.written_after_setjmp.as_ref().is_none_or(|written| written.contains(slot))
             }
             Identity::Heap(_) => self.may_write_origin(site, Origin::Allocated),
+            Identity::Guess(_) => false,
             _ => true,
         };
         for object in Vec::from_iter(self.memory.objects.keys().copied().filter(may_change)) {

@@ -6,6 +6,7 @@ use pefacts_ir::{Diagnostic, FunctionId};
 use rangemap::RangeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::guesses::Member;
 use super::join::Widening;
 use super::key::{Key, KeyPart};
 use super::pattern::{Family, Pattern};
@@ -21,6 +22,8 @@ pub struct Lessons {
     pub has_new_keys: bool,
     /// The positions of the entry's dynamic pointers through which stores are followed.
     pub followed_pointers: BTreeSet<u32>,
+    /// The members of structs that hold a program counter, behind pointers that are not known.
+    pub guessed: Vec<Member>,
     /// For each copy of a loop, by the name of its place.
     pub widenings: FxHashMap<u64, Widening>,
     /// The places of loops and calls that are not worth trying to run to their end.

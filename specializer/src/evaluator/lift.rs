@@ -141,7 +141,7 @@ impl Evaluator<'_> {
                     SlotData { variable, ..source.slots[slot].clone() }
                 }))
             }
-            Identity::Array { .. } | Identity::Temporary { .. } => {
+            Identity::Array { .. } | Identity::Temporary { .. } | Identity::Guess(_) => {
                 Op::SlotAddress(self.out.slot(id, |_| SlotData { align: object.align, ..SlotData::temporary(ty) }))
             }
             // It was a wrong guess that these need not exist. A silent stretch is given up for making code anyway.
@@ -189,6 +189,10 @@ impl Evaluator<'_> {
         let object = &self.objects[object];
         let declared = match object.identity {
             Identity::Global(global) => Some(&self.program.globals[global].symbol.name),
+            Identity::Guess(index) => {
+                let (record, field) = self.lessons.guessed[index as usize];
+                self.types.fields(record)[field as usize].name.as_ref()
+            }
             Identity::Slot { function, slot, .. } => {
                 let body = self.body(function);
                 body.slots[slot].variable.map(|variable| &body.variables[variable].name)

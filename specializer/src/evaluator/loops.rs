@@ -103,6 +103,7 @@ impl<'a> Evaluator<'a> {
         let checkpoint = self.checkpoint(entries.at.values().flatten().map(|arrival| arrival.block));
         let (place, most_reads) = (frame.place, std::mem::replace(&mut self.most_reads, usize::MAX));
         let (earlier, mut widened) = (self.largest_unrolled.take(), Vec::new());
+        let most_attempts = MOST_ATTEMPTS * if self.lessons.guessed.is_empty() { 1 } else { 2 };
         for attempt in 1.. {
             (frame.waiting, self.largest_unrolled) = (entries.clone(), None);
             let outcome = self.attempt_loop(frame, header, positions.clone(), &mut widened);
@@ -115,12 +116,15 @@ impl<'a> Evaluator<'a> {
                     self.largest_unrolled = candidates.into_iter().flatten().max_by_key(|it| it.size);
                     break;
                 }
-                Attempt::Widened(_) if attempt < MOST_ATTEMPTS => {}
+                Attempt::Widened(_) if attempt != MOST_ATTEMPTS && attempt < most_attempts => {}
                 Attempt::Widened(keys) => {
-                    self.lessons.dropped_keys.extend(keys.iter().flatten().map(|&(part, _)| part))
+                    let parts = keys.iter().flatten().map(|&(part, _)| part).collect();
+                    let parts = if attempt == MOST_ATTEMPTS { self.spare_guesses(parts) } else { parts };
+                    self.lessons.dropped_keys.extend(parts)
                 }
                 Attempt::NotWorthIt(parts) => self.lessons.dropped_keys.extend(parts),
                 Attempt::OverBudget(parts, span) => {
+                    let parts = self.spare_guesses(parts);
                     // They may have come from the paths that ran away.
                     widened.drain(..).for_each(|place| _ = self.lessons.widenings.remove(&place));
                     self.lessons.dropped_keys.extend(&parts);
@@ -242,6 +246,7 @@ impl<'a> Evaluator<'a> {
                     *datum = self.blur(*datum, frame.body.ty(parameter));
                 }
             }
+            self.blur_guesses(true);
             *arrival = self.suspend(values);
         }
     }
@@ -249,6 +254,7 @@ impl<'a> Evaluator<'a> {
     /// Leads each path that waits at the header to the copy for its key, or else queues it.
     fn sort_arrivals(&mut self, frame: &mut Frame, header: Block, unrolling: &mut Unrolling, widened: &mut Vec<u64>) {
         for arrival in frame.waiting.at.remove(&frame.shape.nest.position[header]).unwrap_or_default() {
+            let arrival = self.leave_owners(frame, header, arrival);
             let key = self.key_at(frame, header, &arrival);
             let Some(copy) = unrolling.copies.get_mut(&key) else {
                 unrolling.queue.entry(key).or_default().push(arrival);

@@ -19,6 +19,7 @@ mod flush;
 mod frame;
 mod frozen;
 mod generic;
+mod guesses;
 mod heap;
 mod join;
 mod key;
@@ -50,7 +51,7 @@ pub use entry::evaluate;
 pub use generic::must_stay_generic;
 use pefacts_ir::libc::Library;
 use pefacts_ir::{FunctionId, GlobalId, Program, Types};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::aggregate::Snapshot;
 use self::barrier::Callee;
@@ -145,6 +146,8 @@ struct Evaluator<'a> {
     files_read: BTreeSet<usize>,
     /// The known values that have been stored, and may be loaded back as keys.
     saved: BTreeSet<Saved>,
+    /// The members of structs in which a pointer into static data has been stored.
+    static_members: FxHashSet<guesses::Member>,
     /// The cells that loads were folded from, within the loops that are being unrolled.
     reads: Vec<(ObjectId, u64)>,
     /// How long that list may grow. A silent stretch adds only a sample.

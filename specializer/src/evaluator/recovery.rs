@@ -36,7 +36,9 @@ pub struct Recovery {
 impl Saved {
     fn fits(&self, part: KeyPart, example: Datum) -> bool {
         match (self.datum, example) {
-            (Datum::Address(own), Datum::Address(other)) => own.object == other.object,
+            (Datum::Address(own), Datum::Address(other)) => {
+                self.part.map_or(own.object == other.object, |it| it == part)
+            }
             (Datum::Bits(_), Datum::Bits(_)) => self.part == Some(part),
             _ => false,
         }
@@ -73,6 +75,10 @@ impl<'a> Evaluator<'a> {
             let (cells, _) = self.known_cells(from, self.types.size(ty).unwrap_or(0));
             cells.iter().filter_map(|(_, cell)| cell.datum()).for_each(|datum| self.note_saved_address(datum));
         }
+    }
+
+    pub(super) fn save(&mut self, datum: Datum, part: KeyPart) {
+        self.saved.insert(Saved { datum, part: Some(part) });
     }
 
     fn note_saved_address(&mut self, datum: Datum) {
@@ -170,13 +176,23 @@ impl<'a> Evaluator<'a> {
         !values.is_empty()
     }
 
-    /// Makes the `switch` over the values, and returns the path on which it is none of them.
+    /// Makes a `switch` over the values for each object that they point into, and returns the path on which it is none.
     pub(super) fn finish_recovery(&mut self, recovery: Recovery) -> Arrival {
-        let Recovery { start, example, ty, unknown, cases, .. } = recovery;
+        let Recovery { start, ty, unknown, mut cases, .. } = recovery;
+        let object = |(datum, _): &(Datum, Block)| datum.address().map(|address| address.object);
+        cases.sort_by_key(object);
         self.out.block = start.block;
+        for cases in cases.chunk_by(|case, next| object(case) == object(next)) {
+            self.out.block = self.switch_over(unknown, ty, cases);
+        }
+        Arrival { block: self.out.block, ..start }
+    }
+
+    /// Returns the default's block.
+    fn switch_over(&mut self, unknown: Datum, ty: TypeId, cases: &[(Datum, Block)]) -> Block {
         let ty = if self.types.is_pointer(ty) { self.types.size_type() } else { ty };
         let mut value = self.peek(unknown, ty);
-        if let Datum::Address(address) = example {
+        if let Datum::Address(address) = cases[0].0 {
             let base = self.peek(Datum::Address(Address::of(address.object)), ty);
             value = self.out.emit(Op::Binary(BinaryOp::Subtract, value, base), ty);
         }
@@ -194,7 +210,7 @@ impl<'a> Evaluator<'a> {
         let cases = cases.collect();
         self.out.terminate(Terminator::Switch { value, cases, edges });
         self.dynamic_branches += 1;
-        Arrival { block: default, ..start }
+        default
     }
 
     /// Splits the current path on a value that is 0 or 1, and returns the two.
@@ -224,6 +240,7 @@ fn like(datum: Datum, example: Datum) -> Datum {
     datum
         .address()
         .zip(example.address())
+        .filter(|(own, other)| own.object == other.object)
         .map_or(datum, |(own, other)| Datum::Address(other.plus(own.offset - other.offset)))
 }
 

@@ -56,16 +56,19 @@ impl<'a> Evaluator<'a> {
             Op::Load { address, access } => self.load(site, get(address), ty, access),
             Op::Store { address, value, access } => {
                 let (pointer, (datum, ty)) = (get(address), typed(value));
-                self.note_saved(frame, instruction, pointer, value, datum);
                 match self.types.is_aggregate(ty) {
                     true => self.store_record(site, pointer, datum, ty, access),
                     false => self.store(site, pointer, datum, ty, access),
+                }
+                if !self.note_member_store(frame, address, pointer, datum) {
+                    self.note_saved(frame, instruction, pointer, value, datum);
                 }
                 return self.stored(frame, instruction, pointer, ty);
             }
             Op::Copy { to, from, ty, is_volatile } => {
                 let (to, from) = (get(to), get(from));
                 self.note_saved_record(to, from, ty);
+                self.note_member_copies(to, from, ty);
                 self.copy(site, to, from, ty, is_volatile);
                 return self.stored(frame, instruction, to, ty);
             }

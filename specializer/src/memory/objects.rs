@@ -52,6 +52,8 @@ pub enum Identity {
     },
     /// What the entry's nth parameter, a dynamic pointer, points to.
     Pointee(u32),
+    /// The guess at what the nth guessed member holds.
+    Guess(u32),
     /// Holds a cell for as long as the program cannot have changed a static file.
     Files,
     /// The nth window on the memory of a running program.
