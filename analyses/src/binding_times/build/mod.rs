@@ -4,6 +4,7 @@ mod accesses;
 mod by_value;
 mod calls;
 mod footprints;
+mod kept;
 mod liveness;
 mod merges;
 mod overlaps;
