@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{STRATEGIES, residual, subject};
+use super::{STRATEGIES, residual, specialize, subject};
 use crate::support::repository;
 
 const TEXT: &str = "\"?<x2x+f-x1f-x2\"";
@@ -67,4 +67,28 @@ fn data_that_changes_or_escapes_is_made_at_run_time() {
         checked_residual(HOMES[index % 2], twist, STRATEGIES[1 + index / 2 % 2]);
         HOMES.iter().for_each(|home| _ = checked_residual(home, twist, "mixline"));
     });
+}
+
+#[test]
+fn a_tree_that_changes_on_each_turn_does_not_use_up_the_budget() {
+    let case = repository("tests/cases/built_data.c");
+    let macros = format!("#define NEW_NODE {}\n#define IN_WALK\n#define AFTER_WALK root->value = turn\n", HOMES[0]);
+    let scratch = subject(&format!("{macros}#include \"{case}\"\n"));
+    let outcome = specialize(&scratch, "subject.c", &format!("--entry run --static 'text={TEXT}' --key run:turn"));
+    assert!(outcome.status == Some(0) && !outcome.stderr.contains("goes on too long"), "{}", outcome.stderr);
+}
+
+#[test]
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+fn the_source_of_a_version_carries_a_string_that_it_duplicates() {
+    let scratch = subject("#include <string.h>\nchar *copy(const char *text) { return strdup(text); }\n");
+    specialize(&scratch, "subject.c", "--entry copy --static text --runtime").success();
+    scratch.write(
+        "main.c",
+        "#include \"residual.c\"\n#include <stdio.h>\nint main(void) { puts(rts_copy_source((char[]){ \"hello\" })); }",
+    );
+    let library = shlex::split(&scratch.pefacts(&["link-flags"]).success()).unwrap();
+    let arguments = Vec::from_iter(["main.c"].into_iter().chain(library.iter().map(String::as_str)));
+    let source = scratch.compile_and_run(&arguments, &[]).success();
+    assert!(source.contains("strdup(\"hello\")"), "{source}");
 }

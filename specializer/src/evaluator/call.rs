@@ -94,8 +94,10 @@ impl<'a> Evaluator<'a> {
             // A `longjmp` ends a static expression as any call of the system does.
             _ if self.is_setting_up && is_setjmp(self.program, frame.body, instruction) => Datum::Bits(0),
             Datum::Function(callee) if self.program.functions[callee].body.is_none() => {
-                if frame.shape.written_after_setjmp.is_some() && is_setjmp(self.program, frame.body, instruction) {
-                    self.prepare_landing(frame, instruction);
+                if let Some(landing) = &frame.shape.landing
+                    && is_setjmp(self.program, frame.body, instruction)
+                {
+                    self.prepare_landing(frame, instruction, landing, arguments.first().copied());
                 }
                 self.call_external(frame, instruction, callee, &arguments)
             }
@@ -244,7 +246,7 @@ impl<'a> Evaluator<'a> {
             return if is_linked { Treatment::Generic } else { apart };
         }
 
-        if self.shape(callee).written_after_setjmp.is_some() {
+        if self.shape(callee).landing.is_some() {
             return apart;
         }
 

@@ -97,6 +97,7 @@ impl<'a> Evaluator<'a> {
             lifted: Default::default(),
             frozen: None,
             frozen_copies: Default::default(),
+            frozen_sets: Vec::new(),
             tables: Default::default(),
             carried: Vec::new(),
             unknown_writes: Default::default(),
@@ -144,6 +145,7 @@ impl<'a> Evaluator<'a> {
         self.assumptions.clear();
         self.saved.clear();
         self.traces.clear();
+        self.frozen_sets.clear();
         (self.out, self.memory) = (Builder::new(), Default::default());
         (self.additions, self.variants, self.snapshots, self.unfoldings) =
             (Additions::new(self.program), Default::default(), Vec::new(), Default::default());

@@ -28,6 +28,8 @@ impl Evaluator<'_> {
         }
         let cells = self.edit_cells(object, |cells| cells.take_pending(range)).unwrap_or_default();
         self.steps += cells.len() as u64;
+        // A loop's header may have made its cells variables on the strength of an earlier pass.
+        self.thaw(object);
         if self.are_in_table(object, &cells) {
             return;
         }

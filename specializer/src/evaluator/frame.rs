@@ -6,14 +6,14 @@ use std::rc::Rc;
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use pefacts_ir::flow::{self, LoopNest};
-use pefacts_ir::{Block, Body, Edge, FunctionId, Op, Program, Slot, Terminator, TypeId, Value};
+use pefacts_ir::{Block, Body, Edge, FunctionId, Op, Program, Terminator, TypeId, Value};
 use rustc_hash::FxBuildHasher;
 
 use super::Evaluator;
 use super::generic::reason_to_stay_generic;
 use super::guesses::first_loads;
 use super::key::KeyPart;
-use super::landing::slots_written_after_setjmp;
+use super::landing::{Landing, landing};
 use crate::datum::{Address, Datum};
 use crate::memory::{Cell, Cells, Content, Identity, Memory, Object, ObjectId};
 use crate::residual::label_number;
@@ -34,7 +34,7 @@ pub struct Shape {
     /// Set if it is only ever called as it is.
     pub reason_to_stay_generic: Option<&'static str>,
     /// Set if it calls `setjmp`, and so needs a residual function to itself.
-    pub written_after_setjmp: Option<EntitySet<Slot>>,
+    pub landing: Option<Landing>,
     /// It calls `alloca`, whose memory would outlive an unfolded call.
     pub grows_stack: bool,
 }
@@ -75,7 +75,7 @@ impl Shape {
             returned,
             loop_of,
             reason_to_stay_generic: reason_to_stay_generic(program, function),
-            written_after_setjmp: slots_written_after_setjmp(program, body),
+            landing: landing(program, body),
             grows_stack: body
                 .instructions()
                 .any(|it| matches!(body.op(it), Op::StackAllocate { is_scoped: false, .. })),
@@ -206,6 +206,7 @@ impl<'a> Evaluator<'a> {
                     data.variable.is_some_and(|it| self.request.dynamic_variables.contains(&(function, it)));
                 self.objects.define(object)
             });
+            self.tables.remove(&object);
             self.create_undefined(object);
             object
         });
@@ -245,7 +246,6 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn create_undefined(&mut self, object: ObjectId) {
-        self.tables.remove(&object);
         let size = if self.objects[object].is_untracked { 0 } else { self.objects[object].size };
         self.memory.create(object, Cells::of(Cell::pending(size, Content::Undefined)));
     }

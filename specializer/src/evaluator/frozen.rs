@@ -15,6 +15,10 @@ use crate::Origin;
 use crate::datum::Datum;
 use crate::memory::{Cells, Contents, EVERYTHING, ObjectId, PersistentMap};
 
+/// How many sets a pass makes in all, and how many of the same objects.
+const MOST_SETS: usize = 64;
+const MOST_VERSIONS: usize = 4;
+
 /// Objects that are known throughout, and point only to each other and to persistent ones.
 #[derive(PartialEq)]
 pub struct Frozen(pub PersistentMap<ObjectId, Contents>);
@@ -29,7 +33,7 @@ impl Hash for Frozen {
 
 impl Evaluator<'_> {
     /// What the callee may take as static. Only a recursion that is keyed on such data makes a new set.
-    pub(super) fn freeze(&self, call: &Invocation) -> Option<Rc<Frozen>> {
+    pub(super) fn freeze(&mut self, call: &Invocation) -> Option<Rc<Frozen>> {
         if self.frozen.is_some() {
             return self.frozen.clone();
         }
@@ -47,7 +51,23 @@ impl Evaluator<'_> {
             Some((object, Contents { cells, has_escaped: false }))
         };
         let is_keyed = objects.iter().any(|&object| keyed.contains(&self.same_in_every_activation(object)));
-        is_keyed.then(|| Rc::new(Frozen(objects.iter().filter_map(contents).collect())))
+        let frozen = is_keyed.then(|| Frozen(objects.iter().filter_map(contents).collect()))?;
+        self.admit(frozen)
+    }
+
+    /// Each set gets residual functions of its own. What the caller keeps changing between its calls thaws instead.
+    fn admit(&mut self, frozen: Frozen) -> Option<Rc<Frozen>> {
+        let versions = Vec::from_iter(self.frozen_sets.iter().filter(|it| it.0.keys().eq(frozen.0.keys())));
+        if let Some(&same) = versions.iter().find(|it| ****it == frozen) {
+            return Some(same.clone());
+        }
+        if let Some(last) = versions.last().filter(|_| versions.len() >= MOST_VERSIONS) {
+            let changed = frozen.0.iter().filter(|&(object, contents)| last.0[object] != *contents);
+            self.lessons.thawed.extend(changed.map(|(&object, _)| object));
+            self.lessons.is_pass_void = true;
+            return None;
+        }
+        (self.frozen_sets.len() < MOST_SETS).then(|| self.frozen_sets.push_mut(Rc::new(frozen)).clone())
     }
 
     /// The objects that these point into, apart from the persistent ones.

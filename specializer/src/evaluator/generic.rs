@@ -61,7 +61,7 @@ fn is_empty_assembly(pieces: &[Piece]) -> bool {
 impl Evaluator<'_> {
     pub(super) fn reason_to_stay_generic(&mut self, function: FunctionId) -> Option<&'static str> {
         let shape = self.shape(function);
-        if shape.written_after_setjmp.is_some() && self.live.is_some() {
+        if shape.landing.is_some() && self.live.is_some() {
             Some("it calls `setjmp`")
         } else if self.lessons.keeps_entry_generic && function == self.request.entry {
             Some("the program looks at where its functions are called from")

@@ -4,6 +4,8 @@
 //! residual tests it against each load. If the test fails where a turn of the loop starts, as it does after a guest's
 //! call, the turn starts again, and the value is recovered like any other saved key. So a wrong guess costs only time.
 
+use std::cmp::Ordering;
+
 use cranelift_entity::SecondaryMap;
 use pefacts_ir::flow::LoopNest;
 use pefacts_ir::{Block, Body, CompareOp, Edge, Op, Terminator, TypeId, TypeKind, Value};
@@ -15,10 +17,12 @@ use super::frame::{Arrival, Frame};
 use super::key::KeyPart;
 use crate::Keying;
 use crate::datum::{Datum, Extent};
-use crate::memory::{Cell, Cells, Content, Identity, Object, ObjectId};
+use crate::memory::{Cell, Cells, Content, Identity, Memory, Object, ObjectId};
 
 /// A guess's object holds the value, and at this offset the struct that it was last seen in, or else null.
 const OWNER: u64 = 16;
+/// Enough for `machine->frames[machine->depth - 1].ip`.
+const DEEPEST_ADDRESS: u32 = 10;
 
 /// A struct's type and the index of a field.
 pub type Member = (TypeId, u32);
@@ -43,6 +47,16 @@ pub fn first_loads(body: &Body, nest: &LoopNest, is_merge: impl Fn(Block) -> boo
         loads[header] = harmless.filter(|&instruction| matches!(body.op(instruction), Op::Load { .. })).collect();
     }
     loads
+}
+
+/// Whether two values are written the same way in the source, as far as `depth` operands down.
+fn look_alike(body: &Body, left: Value, right: Value, depth: u32) -> bool {
+    let [mut shape, mut other] = [left, right].map(|value| body.op(value).clone());
+    shape.operands_mut().into_iter().chain(other.operands_mut()).for_each(|operand| *operand = left);
+    let mut operands = body.op(left).operands().zip(body.op(right).operands());
+    left == right
+        || depth == 0
+        || shape == other && shape != Op::Parameter && operands.all(|it| look_alike(body, it.0, it.1, depth - 1))
 }
 
 impl<'a> Evaluator<'a> {
@@ -152,6 +166,14 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// Whether this is a guess that would be forgotten as soon as it was recovered, and so be recovered for ever.
+    pub(super) fn follows_lost_guess(&self, memory: &Memory, part: KeyPart) -> bool {
+        let KeyPart::Cell(object, _) = part else { return false };
+        let Identity::Guess(index) = self.objects[object].identity else { return false };
+        let held = |earlier| self.cells_in(memory, self.objects.find(Identity::Guess(earlier))?)?.at(0)?.1.datum();
+        (0..index).any(|earlier| matches!(held(earlier), Some(Datum::Residual(_))))
+    }
+
     /// The residual's pointer to the struct that `pointer` is a member of. Null if the place is known.
     fn owner_of(&self, pointer: Datum) -> Datum {
         let (Datum::Residual(value) | Datum::Inside { value, .. }) = pointer else { return Datum::NULL };
@@ -239,6 +261,11 @@ impl<'a> Evaluator<'a> {
             return Some(vec![self.suspend(vec![datum])]);
         }
 
+        let header = match header.map(|header| self.rank_among_first_loads(frame, header, load)) {
+            Some(Ordering::Less) => return None,
+            Some(Ordering::Equal) => header,
+            Some(Ordering::Greater) | None => None,
+        };
         let (ty, owner) = (self.member_type(member), self.owner_of(pointer));
         let expected = self.read(guess, 0, ty).filter(|&it| it != Datum::Undefined)?;
         // The generic copy tests too, so that it finds back to the others.
@@ -267,6 +294,16 @@ impl<'a> Evaluator<'a> {
         Some(paths)
     }
 
+    /// How `load` lies to the one load of its member that may start the turn again. If those of two structs did, each
+    /// would undo the other's guess for ever. The dispatch is taken to be on the struct that is read last.
+    fn rank_among_first_loads(&self, frame: &Frame, header: Block, load: Value) -> Ordering {
+        let member = |load| self.guessed_load(frame, load).map(|(member, _)| member);
+        let loads = frame.shape.first_loads[header].iter().copied().filter(|&it| member(it) == member(load));
+        let last = loads.clone().next_back().unwrap_or(load);
+        let chosen = loads.clone().position(|it| look_alike(frame.body, it, last, DEEPEST_ADDRESS));
+        loads.clone().position(|it| it == load).cmp(&chosen)
+    }
+
     fn start_turn_again(&mut self, frame: &mut Frame, header: Block) {
         let values = frame.shape.carried[header].iter().map(|&value| self.get(frame, value)).collect();
         let arrival = self.suspend(values);
@@ -277,6 +314,7 @@ impl<'a> Evaluator<'a> {
     fn certain_contents(&self, address: Value) -> Option<Datum> {
         let (body, certainties) = (&self.out.body, &self.clues.certainties);
         let Op::Member { base, record, field } = *body.op(address) else { return None };
+        let fields = self.types.fields(record);
         // Whether it is the same member, for a member of the same struct.
         let is_same = |other: Value| match *body.op(other) {
             Op::Member { base: own, record: ty, field: index } if (own, ty) == (base, record) => Some(index == field),
@@ -285,8 +323,12 @@ impl<'a> Evaluator<'a> {
         let mut block = self.out.block;
         loop {
             for &instruction in body.blocks[block].instructions.iter().rev().filter(|&&it| body.op(it).has_effect()) {
-                let Op::Store { address, access, .. } = *body.op(instruction) else { return None };
-                if !self.is_plain(access) || access.bit_field.is_some() {
+                let Op::Store { address, value, access } = *body.op(instruction) else { return None };
+                let Op::Member { field: index, .. } = *body.op(address) else { return None };
+                let start = fields.get(index as usize)?.offset();
+                let overlaps = start < fields[field as usize].offset() + self.types.size(fields[field as usize].ty)?
+                    && fields[field as usize].offset() < start + self.types.size(body.ty(value))?;
+                if !self.is_plain(access) || access.bit_field.is_some() || overlaps && index != field {
                     return None;
                 } else if is_same(address)? {
                     return certainties.stored.get(&instruction).copied();

@@ -39,7 +39,8 @@ impl Evaluator<'_> {
             "malloc" => (call.size(0)?, Content::Undefined),
             "calloc" => (call.size(0)?.checked_mul(call.size(1)?)?, Content::Fill(0)),
             "realloc" => (call.size(1).filter(|&size| size > 0)?, Content::Undefined),
-            "strdup" | "strndup" => {
+            // Only a call that is left to the library gets a copy of such a string.
+            "strdup" | "strndup" if !(is_real && self.is_left_behind(call.argument(0)?)) => {
                 let most = if call.name == "strndup" { call.size(1)? } else { u64::MAX };
                 let text = [self.bounded_string_at(call.argument(0)?, most)?, vec![0]].concat();
                 (text.len() as u64, Content::Bytes { blob: text.into(), start: 0 })
@@ -54,7 +55,9 @@ impl Evaluator<'_> {
             return None;
         }
 
-        let is_real = is_real || old.is_some_and(|old| self.objects[old].home.is_some());
+        let kept = old.map(|old| self.known_cells(Datum::Address(Address::of(old)), size.min(self.objects[old].size)));
+        let needs_old_block = kept.as_ref().is_some_and(|&(_, is_complete)| !is_complete) && !self.is_setting_up;
+        let is_real = is_real || needs_old_block || old.is_some_and(|old| self.objects[old].home.is_some());
         if is_real && let Some((source, _)) = call.argument(0)?.provenance() {
             old.into_iter().for_each(|old| self.rule_out_table(old));
             self.expose(source, EVERYTHING);
@@ -64,22 +67,23 @@ impl Evaluator<'_> {
             (self.objects[object].home, self.objects[object].may_be_null) = (Some(home), true);
             self.memory.create(object, Cells::of(Cell::stored(size, content)));
         }
-        if let Some(old) = old {
-            self.move_block(old, object);
+        if let Some((old, (cells, _))) = old.zip(kept) {
+            self.move_block(old, object, cells);
         }
         self.assumptions.extend((!is_real).then_some(Assumption::AllocationsSucceed));
         Some(Datum::Address(Address::of(object)))
     }
 
-    fn move_block(&mut self, old: ObjectId, new: ObjectId) {
+    fn move_block(&mut self, old: ObjectId, new: ObjectId, cells: Vec<(u64, Cell)>) {
         let size = self.objects[old].size.min(self.objects[new].size);
-        let (cells, _) = self.known_cells(Datum::Address(Address::of(old)), size);
+        // Only a real call copies anything, whatever a table held for the old block.
+        let is_pending = self.objects[new].home.is_none();
         self.steps += cells.len() as u64;
         self.edit_cells(new, |held| {
             held.remove(0..size);
-            cells.into_iter().for_each(|(offset, cell)| held.set(offset, cell));
+            cells.into_iter().for_each(|(offset, cell)| held.set(offset, Cell { is_pending, ..cell }));
         });
-        if self.objects[new].home.is_none() {
+        if is_pending {
             return self.release(old);
         }
         // The old block lives on if the call fails, and is the new one if it grew in place.

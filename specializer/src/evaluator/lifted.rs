@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use pefacts_ir::{Address as Target, Data, Diagnostic, FunctionId, GlobalId, Name, Qualifiers, Relocation, TypeId};
+use pefacts_ir::{
+    Address as Target, Data, Diagnostic, FunctionId, GlobalId, Name, Qualifiers, Relocation, TypeId, TypeKind,
+};
 
 use super::Evaluator;
 use super::setup::Given;
@@ -28,12 +30,29 @@ impl Evaluator<'_> {
     pub(super) fn global_for(&mut self, id: ObjectId, name: Name, is_constant: bool, data: Data) -> GlobalId {
         let (types, object) = (self.types, &self.objects[id]);
         let whole = object.ty.filter(|&ty| !object.is_punned && types.size(ty) == Some(object.size));
+        let whole = whole.filter(|&ty| !self.may_outgrow_last_array(id, ty));
         let ty = whole.unwrap_or_else(|| types.array_of(TypeId::UNSIGNED_CHAR, Some(object.size.max(1))));
         let ty = if is_constant { types.qualified(ty, Qualifiers::CONST) } else { ty };
         // The program may keep a tag in the low bits of its address.
         let is_aligned = types.layout(ty).is_some_and(|it| it.align >= types.target.pointer_size);
         let align = (whole.is_none() || !is_aligned).then_some(types.target.biggest_align);
         self.additions.add_global(name, ty, align.max(object.align), data)
+    }
+
+    /// Whether a block that is taken to be a `ty` has room after a struct's last array, which programs then index on.
+    fn may_outgrow_last_array(&self, id: ObjectId, ty: TypeId) -> bool {
+        let (types, object) = (self.types, &self.objects[id]);
+        let first = match *types.kind(ty) {
+            // What the static expressions leave may hold pointers, and reads far better with its type.
+            TypeKind::Array { element, .. } if !object.is_persistent => element,
+            _ => ty,
+        };
+        let last_member = |&(start, ty): &(u64, TypeId)| types.fields(ty).last().map(|it| (start + it.offset(), it.ty));
+        let innermost = std::iter::successors(Some((0, first)), last_member).skip(1).last();
+        object.is_heap()
+            && innermost.is_some_and(|(start, ty)| {
+                matches!(types.kind(ty), TypeKind::Array { .. }) && start + types.size(ty).unwrap_or(0) < object.size
+            })
     }
 
     pub(super) fn is_never_written(&self, object: ObjectId) -> bool {

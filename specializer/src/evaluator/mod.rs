@@ -129,6 +129,7 @@ struct Evaluator<'a> {
     lifted: BTreeMap<ObjectId, GlobalId>,
     /// The same for each frozen object.
     frozen_copies: FxHashMap<(ObjectId, Rc<Frozen>), GlobalId>,
+    frozen_sets: Vec<Rc<Frozen>>,
     /// Whether a constant stands for one of the entry's own objects, once that is decided.
     tables: FxHashMap<ObjectId, Option<GlobalId>>,
     carried: carried::Carried,

@@ -122,7 +122,7 @@ impl Evaluator<'_> {
     }
 
     /// All that is known of a call on the current path, and the object of each loan.
-    pub(super) fn pattern_of(&self, call: &Invocation, context: Context) -> (Pattern, BTreeMap<u32, ObjectId>) {
+    pub(super) fn pattern_of(&mut self, call: &Invocation, context: Context) -> (Pattern, BTreeMap<u32, ObjectId>) {
         let frozen = self.freeze(call);
         let is_frozen = |object| {
             frozen.as_ref().is_some_and(|it| it.0.contains_key(&object)) && !self.lessons.thawed.contains(&object)

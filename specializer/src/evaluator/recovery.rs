@@ -143,6 +143,7 @@ impl<'a> Evaluator<'a> {
             };
             let is_lost = matches!(unknown, Datum::Residual(_) | Datum::Inside { .. })
                 && self.may_key_on(part)
+                && !self.follows_lost_guess(&start.memory, part)
                 && !(example == Datum::NULL && self.types.is_pointer(ty));
             let place = frame.place;
             (is_lost && self.saved.iter().any(|saved| saved.fits(part, example))).then(|| Recovery {
@@ -159,6 +160,10 @@ impl<'a> Evaluator<'a> {
 
     /// Sends a path to the header for each value that has been stored since the last time. Returns whether there are any.
     pub(super) fn extend_recovery(&mut self, frame: &mut Frame, header: Block, recovery: &mut Recovery) -> bool {
+        // Without their key, the paths would come back to the `switch` for ever.
+        if !self.may_key_on(recovery.part) {
+            return false;
+        }
         let fitting = self.saved.iter().filter(|saved| saved.fits(recovery.part, recovery.example));
         let mut values: BTreeSet<Datum> = fitting.map(|saved| like(saved.datum, recovery.example)).collect();
         recovery.cases.iter().for_each(|(datum, _)| _ = values.remove(datum));

@@ -154,7 +154,9 @@ impl<'a> Evaluator<'a> {
         let align = Some(align).filter(|&align| self.types.layout(array).is_some_and(|layout| layout.align < align));
         let object = self.objects.define(Object { align, ..Object::new(identity, size, Some(array)) });
         self.create_undefined(object);
+        // Another path of this activation may still be using the table that stands for it.
         if !frame.locals.contains(&object) {
+            self.tables.remove(&object);
             frame.locals.push(object);
         }
         Datum::Address(Address::of(object))
