@@ -108,3 +108,23 @@ fn a_guard_notices_a_call_that_works_in_place() {
     );
     assert_eq!(scratch.compile_and_run(&["main.c", "subject.c", "residual.c"], &[]).status, Some(12));
 }
+
+#[test]
+fn a_guard_accepts_an_interpreter_that_compares_its_program_counters() {
+    let scratch = subject(
+        "typedef struct { const char *ip; } frame;
+         long f(const char *code, int depth) {
+             frame frames[4] = { { code } }, *current = frames + (depth > 100);
+             long total = 0;
+             current->ip = code;
+             for (;;)
+                 switch (*current->ip++) {
+                 case '=': total = total * 3 + (current->ip == frames[depth & 1].ip); break;
+                 case 'c': if (current - frames < (depth & 3)) (++current)->ip = code; break;
+                 default: if (current-- == frames || depth > 100) return total;
+                 }
+         }",
+    );
+    let outcome = specialize(&scratch, "subject.c", "--entry f --static 'code=\"=c=\"' --guard --verify");
+    assert!(outcome.stderr.contains("the residual agrees"), "{}", outcome.stderr);
+}

@@ -89,7 +89,7 @@ impl<'a> Evaluator<'a> {
 
     /// Returns whether that is news.
     pub(super) fn learn_to_guess(&mut self, member: Member) -> bool {
-        if self.lessons.guessed.contains(&member) {
+        if self.lessons.guesses_nothing || self.lessons.guessed.contains(&member) {
             return false;
         }
         let object =
@@ -124,7 +124,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn save_guess(&mut self, guess: ObjectId, datum: Datum) {
-        if self.can_be_guessed(datum) && !self.has_strayed {
+        if self.can_be_guessed(datum) {
             self.save(with_extent(datum, |_| Extent::WHOLE), KeyPart::Cell(guess, 0));
         }
     }
@@ -209,7 +209,7 @@ impl<'a> Evaluator<'a> {
             self.static_members.insert(member);
         }
         let (Some(guess), ty) = (self.guess_for(member), self.member_type(member)) else { return false };
-        if self.read(guess, OWNER, TypeId::VOID_POINTER) != Some(owner) {
+        if self.read(guess, OWNER, TypeId::VOID_POINTER) != Some(owner) && !self.has_strayed {
             // The guest may come back to where it was, and come again to where it goes.
             self.read(guess, 0, ty).into_iter().chain([datum]).for_each(|it| self.save_guess(guess, it));
         }

@@ -81,7 +81,8 @@ impl Evaluator<'_> {
         self.steps += cells.len() as u64;
         self.edit_cells(new, |held| {
             held.remove(0..size);
-            cells.into_iter().for_each(|(offset, cell)| held.set(offset, Cell { is_pending, ..cell }));
+            let copy = if is_pending { Cell::pending } else { Cell::stored };
+            cells.into_iter().for_each(|(offset, cell)| held.set(offset, copy(cell.size, cell.content)));
         });
         if is_pending {
             return self.release(old);

@@ -24,6 +24,7 @@ pub struct Lessons {
     pub followed_pointers: BTreeSet<u32>,
     /// The members of structs that hold a program counter, behind pointers that are not known.
     pub guessed: Vec<Member>,
+    pub guesses_nothing: bool,
     /// For each copy of a loop, by the name of its place.
     pub widenings: FxHashMap<u64, Widening>,
     /// The places of loops and calls that are not worth trying to run to their end.
