@@ -26,13 +26,20 @@ const MOST_PASSES: usize = 64;
 const MOST_BUDGETS: u64 = 4;
 
 pub fn evaluate(job: &Job) -> Result<Evaluation, Diagnostic> {
-    let (evaluation, has_guessed) = run_passes(job, true)?;
-    // A known program counter may be compared with one from memory, so that a guard cannot accept a copy of the code.
-    if evaluation.is_err() && has_guessed { run_passes(job, false)?.0 } else { evaluation }
+    let (evaluator, entry, given) = run_passes(job, true)?;
+    let has_guessed = !evaluator.lessons.guessed.is_empty();
+    match evaluator.finish(entry, &given) {
+        // A known program counter may be compared with one from memory, so that a guard cannot accept a copy of the code.
+        Err(_) if has_guessed => {
+            let (evaluator, entry, given) = run_passes(job, false)?;
+            evaluator.finish(entry, &given)
+        }
+        outcome => outcome,
+    }
 }
 
-/// Also returns whether a program counter was guessed.
-fn run_passes(job: &Job, may_guess: bool) -> Result<(Result<Evaluation, Diagnostic>, bool), Diagnostic> {
+/// Returns the evaluator after its last pass, the residual entry, and the static arguments.
+fn run_passes<'a>(job: &'a Job, may_guess: bool) -> Result<(Evaluator<'a>, FunctionId, Vec<Given>), Diagnostic> {
     let mut evaluator = Evaluator::new(job);
     evaluator.lessons.guesses_nothing = !may_guess;
     let given = match job.process {
@@ -54,8 +61,7 @@ fn run_passes(job: &Job, may_guess: bool) -> Result<(Result<Evaluation, Diagnost
         let is_early = pass - thawing_passes < MOST_AMBITIOUS_PASSES;
         let is_ambitious = is_early && steps < job.request.budgets.steps;
         if !(lessons.is_pass_void || lessons.is_pass_stale && is_ambitious) {
-            let has_guessed = !lessons.guessed.is_empty();
-            return Ok((evaluator.finish(entry, &given), has_guessed));
+            return Ok((evaluator, entry, given));
         }
         lessons.are_all_allocations_real |= !is_early && lessons.real_allocations.len() > real_allocations;
         evaluator.is_cautious = pass >= MOST_PASSES || steps > MOST_BUDGETS * job.request.budgets.steps;

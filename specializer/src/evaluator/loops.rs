@@ -116,12 +116,15 @@ impl<'a> Evaluator<'a> {
                     self.largest_unrolled = candidates.into_iter().flatten().max_by_key(|it| it.size);
                     break;
                 }
-                Attempt::Widened(_) if attempt != MOST_ATTEMPTS && attempt < most_attempts => {}
-                Attempt::Widened(keys) => {
-                    let parts = keys.iter().flatten().map(|&(part, _)| part).collect();
-                    let parts = if attempt == MOST_ATTEMPTS { self.spare_guesses(parts) } else { parts };
+                // The guesses are spared at first, and get as many attempts again.
+                Attempt::Widened(keys) if attempt == MOST_ATTEMPTS => {
+                    let parts = self.spare_guesses(keys.iter().flatten().map(|&(part, _)| part).collect());
                     self.lessons.dropped_keys.extend(parts)
                 }
+                Attempt::Widened(keys) if attempt >= most_attempts => {
+                    self.lessons.dropped_keys.extend(keys.iter().flatten().map(|&(part, _)| part))
+                }
+                Attempt::Widened(_) => {}
                 Attempt::NotWorthIt(parts) => self.lessons.dropped_keys.extend(parts),
                 Attempt::OverBudget(parts, span) => {
                     let parts = self.spare_guesses(parts);
